@@ -1,0 +1,1 @@
+"""Reading sources, writing results, and the store of models."""

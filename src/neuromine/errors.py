@@ -1,0 +1,24 @@
+"""The one exception for users' mistakes, and the wording that such messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class NeuromineError(ValueError):
+    """A mistake that the user can mend. The message names the place, the value and the fix."""
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """The sentence that follows "there is no `name`"."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    if near:
+        return f' Did you mean "{by_folded[near[0]]}"?'
+    return f" There are: {listed(by_folded.values())}." if by_folded else ""

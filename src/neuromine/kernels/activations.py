@@ -1,0 +1,51 @@
+"""Activations, in place, with their slopes kept for the backward pass."""
+
+from typing import Any
+
+from neuromine.kernels.codes import RELU, SIGMOID, SILU, TANH
+from neuromine.kernels.compiling import inner
+from neuromine.kernels.lanes import WIDTH, exp, filled, if_positive, load, maximum, store
+
+Pointer = Any
+
+
+@inner
+def activate(kind: int, values: Pointer, slopes: Pointer, kept: Pointer, count: int) -> None:
+    """One node's cases. `kept` multiplies both results: dropout's mask, or ones."""
+    for case in range(0, count, WIDTH):
+        x = load(values, case)
+        if kind == RELU:
+            y, slope = maximum(x, 0.0), if_positive(x, 1.0, 0.0)
+        elif kind == TANH:
+            y = 1.0 - 2.0 / (exp(x + x) + 1.0)
+            slope = 1.0 - y * y
+        elif kind == SIGMOID:
+            y = 1.0 / (exp(0.0 - x) + 1.0)
+            slope = y - y * y
+        elif kind == SILU:
+            gate = 1.0 / (exp(0.0 - x) + 1.0)
+            y = x * gate
+            slope = gate + y - y * gate
+        else:
+            y = slope = exp(x)
+        mask = load(kept, case)
+        store(values, case, y * mask)
+        store(slopes, case, slope * mask)
+
+
+@inner
+def normalise(values: Pointer, size: int, stride: int, count: int, exponentiate: bool) -> None:
+    """Each node's share of its layer's total; with `exponentiate`, that is softmax."""
+    for case in range(0, count, WIDTH):
+        if exponentiate:
+            largest = load(values, case)
+            for place in range(case, case + size * stride, stride):
+                largest = maximum(largest, load(values, place))
+            for place in range(case, case + size * stride, stride):
+                store(values, place, exp(load(values, place) - largest))
+        total = filled(load(values, case), 0.0)
+        for place in range(case, case + size * stride, stride):
+            total = total + load(values, place)
+        reciprocal = 1.0 / total
+        for place in range(case, case + size * stride, stride):
+            store(values, place, load(values, place) * reciprocal)

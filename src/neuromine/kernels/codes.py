@@ -1,0 +1,42 @@
+"""The instruction set that Python writes and the kernels run."""
+
+import numpy as np
+
+# What an instruction does. Each has a forward and a backward form.
+BIAS, DOT, LOOKUP, CURVE, GAIN, SOFTMAX, SHARE, RELU, TANH, SIGMOID, EXP, SILU = range(12)
+
+# Flags of an instruction: which halves of its backward form are wanted, and dropout.
+LEARNS, PASSES_BACK, DROPS = 1, 2, 4
+
+NO_WEIGHTS = -1
+CURVES_PER_TABLE = 4
+TABLE_WIDTH = 8
+
+INSTRUCTION = np.dtype(
+    [
+        ("kind", np.int64),
+        ("flags", np.int64),
+        ("row", np.int64),  # the first row of values that it writes
+        ("size", np.int64),  # how many rows it writes
+        ("source", np.int64),  # the first row that it reads
+        ("depth", np.int64),  # how many rows it reads; for a table, the table's length
+        ("weights", np.int64),  # where its numbers start in the flat vector
+        ("steps", np.int64),  # curves: where the steps that make the table start
+    ]
+)
+
+# Error functions.
+SQUARED, BINARY_ENTROPY, CROSS_ENTROPY, SQUARED_STATES, SPREAD = range(5)
+
+HEAD = np.dtype(
+    [
+        ("kind", np.int64),
+        ("row", np.int64),  # the first output row
+        ("size", np.int64),
+        ("target", np.int64),  # the row that holds the right answer, NaN where there is none
+        ("mean", np.int64),  # SPREAD: the row of the prediction whose error it estimates
+        ("scored", np.int64),  # whether it counts in the reported error
+    ]
+)
+
+ADAM, SGD = range(2)

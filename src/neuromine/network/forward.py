@@ -1,0 +1,38 @@
+"""The forward pass in float64."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuromine.kernels.passes import CASES_PER_LINE, score
+from neuromine.network.layers import Floats, Network
+from neuromine.network.program import Program, aligned_zeros, rounded_up
+
+_CHUNK = 64
+# Rows a whole number of pages apart would all compete for the same few cache sets.
+_PADDING = 8
+
+
+class Forward:
+    """Computes a network's output layers, or any others. Threads may share one."""
+
+    def __init__(
+        self, network: Network, groups: Sequence[Floats] = (), layers: Sequence[int] | None = None
+    ) -> None:
+        self._program = Program(network, groups)
+        self._weights = self._program.pack()
+        self._wanted = self._program.rows[network.nodes(layers or network.outputs)]
+        self._ones = np.ones(_CHUNK)
+
+    def __call__(self, fields: Floats) -> Floats:
+        """(fields, cases) to (nodes, cases). With no groups, the fields are the input nodes."""
+        program, cases = self._program, fields.shape[1]
+        chunk = min(_CHUNK, rounded_up(max(cases, 1), CASES_PER_LINE))
+        work = aligned_zeros((2, program.height, chunk + _PADDING), np.float64)
+        indices = np.empty((2, chunk), np.int64)
+        out = np.empty((len(self._wanted), cases))
+        feed = program.feed(fields, np.float64)
+        score(
+            program.instructions, self._weights, feed, work, self._ones, indices, self._wanted, out
+        )
+        return out

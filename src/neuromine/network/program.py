@@ -1,0 +1,295 @@
+"""Lay a network out for the kernels: a list of instructions over one flat vector of numbers.
+
+Cases arrive as *fields*: the plain inputs first, then one state number for each one-hot group.
+A group's connections become a look-up, so a category costs the same however many states it has.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from neuromine.errors import NeuromineError
+from neuromine.kernels import codes
+from neuromine.kernels.codes import CURVES_PER_TABLE, LEARNS, PASSES_BACK, TABLE_WIDTH
+from neuromine.kernels.feeding import fill_feed
+from neuromine.network.layers import Curve, Floats, Integers, Layer, Network
+
+# A product reads at most this many rows at once, so that they stay in the cache.
+_WIDEST_PRODUCT = 128
+_CACHE_LINE = 64
+
+
+def rounded_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@dataclass(frozen=True)
+class CurveTable:
+    """Up to four curves of one input over the same knots, which one instruction evaluates."""
+
+    layer: int
+    nodes: range
+    knots: int
+    feed: int
+    table: int
+    steps: int
+
+    def rows(self, vector: NDArray) -> NDArray:
+        return vector[self.table : self.table + self.knots * TABLE_WIDTH].reshape(-1, TABLE_WIDTH)
+
+    def step_rows(self, vector: NDArray) -> NDArray:
+        size = self.knots * CURVES_PER_TABLE
+        return vector[self.steps : self.steps + size].reshape(-1, CURVES_PER_TABLE)
+
+
+class Program:
+    """A network's instructions, and where each of its weights lies in the flat vector.
+
+    The vector's first `n_free` numbers are what a trainer may change; curve tables follow.
+    `groups` gives, for each one-hot group at the end of the input layer, its states' shares: a
+    state number past the last stands for an unknown state, and gets the average by share.
+    `spare_feeds` columns at the end of each case are left for a trainer's targets.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        groups: Sequence[Floats] = (),
+        *,
+        spare_feeds: int = 0,
+        frozen: Collection[int] = (),
+        detached: Collection[int] = (),
+    ) -> None:
+        self.network = network
+        self._groups = groups
+        self._n_plain = network.layers[0].size - sum(map(len, groups))
+        self._group_starts = self._n_plain + np.cumsum([0, *map(len, groups)])
+        self._plan_feeds()
+        self.feed_width = rounded_up(len(self.feeds) + spare_feeds, TABLE_WIDTH)
+
+        n_inputs, n_nodes = network.layers[0].size, network.first_nodes[-1]
+        self.rows = np.arange(n_nodes) - n_inputs + self.feed_width
+        self.rows[:n_inputs] = -1
+        for (field, knots), feed in self._feed_numbers.items():
+            if field < self._n_plain and not knots:
+                self.rows[field] = feed
+        self.height = self.feed_width + n_nodes - n_inputs
+
+        self._instructions: list[tuple[int, ...]] = []
+        self._lookups: list[tuple[int, Floats]] = []
+        self._gains: list[tuple[int, Floats]] = []
+        self.n_free = self._n_tabled = 0
+        self.curve_tables: list[CurveTable] = []
+        # Per layer, the place of each link and then of each bias; -1 for a curve's link.
+        self.slots: list[Integers] = [np.empty(0, np.int64)]
+        for index in range(1, len(network.layers)):
+            self._add_layer(index, 0 if index in frozen else LEARNS, index not in detached)
+        self.n_free = rounded_up(self.n_free, TABLE_WIDTH)
+        self.size = self.n_free + self._n_tabled
+        self.curve_tables = [replace(t, table=t.table + self.n_free) for t in self.curve_tables]
+        self.instructions = np.array(self._instructions, dtype=codes.INSTRUCTION)
+        self.instructions["weights"][self.instructions["kind"] == codes.CURVE] += self.n_free
+
+    def feed(self, fields: Floats, dtype: DTypeLike) -> NDArray:
+        """Cases as rows, with each curve's input turned into a position among its knots."""
+        out = np.zeros((fields.shape[1], self.feed_width), dtype)
+        fill_feed(np.ascontiguousarray(fields), self.feeds, self.knots, out)
+        return out
+
+    def pack(self) -> Floats:
+        """The network's own numbers as a flat vector."""
+        vector = np.zeros(self.size)
+        for layer, slots in zip(self.network.layers, self.slots, strict=True):
+            numbers = (
+                layer.links.weight if layer.bias is None else np.r_[layer.links.weight, layer.bias]
+            )
+            vector[slots[slots >= 0]] = numbers[slots >= 0]
+        for start, gain in self._gains:
+            vector[start : start + len(gain)] = gain
+        for start, shares in self._lookups:
+            table = vector[start : start + (len(shares) + 1) * TABLE_WIDTH].reshape(-1, TABLE_WIDTH)
+            table[-1] = shares @ table[:-1]
+        for curves in self.curve_tables:
+            layer, rows = self.network.layers[curves.layer], curves.rows(vector)
+            for column, node in enumerate(curves.nodes):
+                rows[:, column] = (
+                    layer.curves[node].y * layer.links.weight[layer.links.node == node]
+                )
+            rows[:-1, CURVES_PER_TABLE:] = np.diff(rows[:, :CURVES_PER_TABLE], axis=0)
+            curves.step_rows(vector)[0] = 1.0
+        return vector
+
+    def unpack(self, vector: NDArray) -> Network:
+        """The network with the numbers of `vector`."""
+        layers = list(self.network.layers)
+        curves = [list(layer.curves) for layer in layers]
+        for table in self.curve_tables:
+            for column, node in enumerate(table.nodes):
+                heights = table.rows(vector)[:, column].astype(np.float64)
+                curves[table.layer][node] = Curve(curves[table.layer][node].x, heights)
+        for index, (layer, slots) in enumerate(zip(layers, self.slots, strict=True)):
+            numbers, n_links = np.where(slots >= 0, vector[slots], 1.0), len(layer.links.weight)
+            layers[index] = replace(
+                layer,
+                links=layer.links._replace(weight=numbers[:n_links]),
+                bias=None if layer.bias is None else numbers[n_links:],
+                curves=tuple(curves[index]),
+            )
+        return replace(self.network, layers=tuple(layers))
+
+    def _plan_feeds(self) -> None:
+        """Decide the columns of a case: only what some connection reads, and each thing once."""
+        read = np.zeros(self.network.layers[0].size, bool)
+        positions = {}
+        for layer in self.network.layers[1:]:
+            sources = self.network.nodes(layer.sources)[layer.links.source]
+            if layer.rule == "curve":
+                if (sources >= self._n_plain).any():
+                    raise NeuromineError(f'Layer "{layer.name}" has a curve over a category.')
+                for node, source in zip(layer.links.node, sources, strict=True):
+                    positions[int(source), layer.curves[node].x.tobytes()] = layer.curves[node].x
+            else:
+                read[sources[sources < len(read)]] = True
+        fields = np.unique(self._field_of(np.flatnonzero(read)))
+        keys = [(int(field), b"") for field in fields] + list(positions)
+        self._feed_numbers = {key: number for number, key in enumerate(keys)}
+        counts = np.array([0] * len(fields) + [len(x) for x in positions.values()], np.int64)
+        field_numbers = np.array([field for field, _ in keys], np.int64)
+        self.feeds = np.column_stack([field_numbers, np.cumsum(counts) - counts, counts])
+        self.knots = np.concatenate([np.empty(0), *positions.values()])
+
+    def _field_of(self, inputs: Integers) -> Integers:
+        group = np.searchsorted(self._group_starts, inputs, side="right") - 1
+        return np.where(inputs < self._n_plain, inputs, self._n_plain + group)
+
+    def _reserve(self, count: int) -> int:
+        start = rounded_up(self.n_free, TABLE_WIDTH)
+        self.n_free = start + count
+        return start
+
+    def _emit(
+        self,
+        kind: int,
+        flags: int,
+        row: int,
+        size: int,
+        *,
+        source: int = 0,
+        depth: int = 0,
+        weights: int = codes.NO_WEIGHTS,
+        steps: int = 0,
+    ) -> None:
+        self._instructions.append((kind, flags, row, size, source, depth, weights, steps))
+
+    def _add_layer(self, index: int, learns: int, passes_back: bool) -> None:
+        layer = self.network.layers[index]
+        row = self.rows[self.network.first_nodes[index]]
+        slots = np.full(layer.n_weights, -1)
+        if layer.bias is None:
+            self._emit(codes.BIAS, 0, row, layer.size)
+        else:
+            start = self._reserve(layer.size)
+            slots[len(layer.links.weight) :] = start + np.arange(layer.size)
+            self._emit(codes.BIAS, learns, row, layer.size, weights=start)
+        sources = self.network.nodes(layer.sources)[layer.links.source]
+        if layer.rule == "curve":
+            self._add_curves(index, row, learns)
+        else:
+            self._add_products(layer, sources, row, slots, learns, passes_back)
+            self._add_lookups(layer, sources, row, slots, learns)
+        if layer.gain is not None and (layer.gain != 1).any():
+            self._gains.append((self._reserve(layer.size), layer.gain))
+            self._emit(codes.GAIN, PASSES_BACK, row, layer.size, weights=self._gains[-1][0])
+        for activation, nodes in groupby(layer.activations):
+            size = len(list(nodes))
+            if activation != "identity":
+                kind = getattr(codes, activation.upper())
+                self._emit(
+                    kind, 0 if kind in (codes.SOFTMAX, codes.SHARE) else PASSES_BACK, row, size
+                )
+            row += size
+        self.slots.append(slots)
+
+    def _add_products(
+        self,
+        layer: Layer,
+        sources: Integers,
+        row: int,
+        slots: Integers,
+        learns: int,
+        passes_back: bool,
+    ) -> None:
+        """One dense block for each run of neighbouring rows that the layer reads."""
+        links = np.flatnonzero(self.rows[sources] >= 0)
+        source_rows = self.rows[sources[links]]
+        read = np.zeros(self.height, bool)
+        read[source_rows] = True
+        block_of = np.zeros(self.height, np.int64)
+        first = 0
+        for source in np.flatnonzero(read):
+            full = source - first == _WIDEST_PRODUCT
+            if full or source in (0, self.feed_width) or not read[source - 1]:
+                first = source
+            block_of[source] = first
+        for first, block in _grouped(block_of[source_rows]):
+            nodes, offsets = layer.links.node[links[block]], source_rows[block] - first
+            low, size, depth = nodes.min(), np.ptp(nodes) + 1, offsets.max() + 1
+            start = self._reserve(size * depth)
+            slots[links[block]] = start + (nodes - low) * depth + offsets
+            flags = learns | (PASSES_BACK if passes_back and first >= self.feed_width else 0)
+            self._emit(codes.DOT, flags, row + low, size, source=first, depth=depth, weights=start)
+
+    def _add_lookups(
+        self, layer: Layer, sources: Integers, row: int, slots: Integers, learns: int
+    ) -> None:
+        links = np.flatnonzero(self.rows[sources] < 0)
+        for field, of_field in _grouped(self._field_of(sources[links])):
+            group, own = field - self._n_plain, links[of_field]
+            shares, feed = self._groups[group], self._feed_numbers[field, b""]
+            for _, part in _grouped(
+                (layer.links.node[own] - layer.links.node[own].min()) // TABLE_WIDTH
+            ):
+                nodes = layer.links.node[own[part]]
+                states = sources[own[part]] - self._group_starts[group]
+                start = self._reserve((len(shares) + 1) * TABLE_WIDTH)
+                slots[own[part]] = start + states * TABLE_WIDTH + nodes - nodes.min()
+                self._lookups.append((start, shares))
+                first, size = row + nodes.min(), np.ptp(nodes) + 1
+                self._emit(codes.LOOKUP, learns, first, size, source=feed, weights=start)
+
+    def _add_curves(self, index: int, row: int, learns: int) -> None:
+        layer = self.network.layers[index]
+        feeds = np.full(layer.size, -1)
+        for node, source in zip(layer.links.node, layer.links.source, strict=True):
+            feeds[node] = self._feed_numbers[int(source), layer.curves[node].x.tobytes()]
+        for feed, run in groupby(range(layer.size), key=feeds.__getitem__):
+            alike = list(run) if feed >= 0 else []
+            for first in alike[::CURVES_PER_TABLE]:
+                nodes = range(first, min(first + CURVES_PER_TABLE, alike[-1] + 1))
+                knots, table = len(layer.curves[first].x), self._n_tabled
+                steps = self._reserve(knots * CURVES_PER_TABLE)
+                self._n_tabled += knots * TABLE_WIDTH
+                self.curve_tables.append(CurveTable(index, nodes, knots, feed, table, steps))
+                self._emit(
+                    codes.CURVE, learns, row + first, len(nodes),
+                    source=feed, depth=knots, weights=table, steps=steps,
+                )  # fmt: skip
+
+
+def _grouped(keys: Integers) -> Iterator[tuple[int, Integers]]:
+    """Each distinct key, with the places where it occurs."""
+    order = np.argsort(keys, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(places):
+            yield int(keys[places[0]]), places
