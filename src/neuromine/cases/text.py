@@ -1,0 +1,286 @@
+"""Turns columns of text into numbers, dates and times, without guessing silently.
+
+A clean column takes one Arrow cast. Any other is read in every spelling (both decimal marks, all
+three orders of a date), and the spellings that read all of it are the candidates.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.text_dates import MOMENT, ORDERS, TIME, read_moments, read_times
+from neuromine.cases.text_numbers import EXACT_IN_FLOAT, NUMBER, are_codes, read_numbers
+from neuromine.errors import NeuromineError
+
+Kind = Literal["number", "moment", "time"]
+
+MISSING_MARKERS = frozenset(
+    {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "\\n"}
+    | {"null", "(null)", "none", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+)
+# A column is meant to be numbers or dates if it has this many distinct ones for each other word.
+_VALUES_PER_STRAY_WORD = 10
+_SAMPLE_SIZE = 48
+
+_SHAPES: dict[Kind, re.Pattern[str]] = {"number": NUMBER, "moment": MOMENT, "time": TIME}
+_READERS = {"number": read_numbers, "moment": read_moments, "time": read_times}
+_NOUNS = {"number": "a number", "moment": "a date", "time": "a time of day"}
+_ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_ISO_MOMENT = _ISO_DATE + "[ T][0-9:.]{5,15}"
+_CLEAN_FORMS = [
+    ("number", re.compile("-?[0-9]+"), pa.int64()),
+    ("number", re.compile("[-+]?[0-9]*[.]?[0-9]+(?:[eE][-+]?[0-9]+)?"), pa.float64()),
+    ("moment", re.compile(_ISO_DATE), pa.date32()),
+    ("moment", re.compile(_ISO_MOMENT), pa.timestamp("us")),
+    ("moment", re.compile(_ISO_MOMENT + "(?:Z|[-+][0-9:]+)"), pa.timestamp("us", "UTC")),
+]
+_POINT_MAY_GROUP = re.compile("[-+]?(?:[0-9]+|[1-9][0-9]{0,2}[.][0-9]{3})")
+_IP_ADDRESS = re.compile("[0-9]{1,3}(?:[.][0-9]{1,3}){3}")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column writes its values. None means that it is not known."""
+
+    decimal: str | None = None  # "." or ","
+    dates: str | None = None  # "dmy", "mdy" or "ymd"
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise NeuromineError(f'--decimal is "." or ",", not "{self.decimal}".')
+        if self.dates not in (None, *ORDERS):
+            raise NeuromineError(f'--dates is dmy, mdy or ymd, not "{self.dates}".')
+
+
+_UNKNOWN = Spelling()
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A column's values in each spelling that can read all of them."""
+
+    name: str
+    kind: Kind
+    text: pa.ChunkedArray
+    readings: dict[str, pa.ChunkedArray]
+    # Cast as it stands, though its points might group thousands, as in 1.234 throughout.
+    presumed: bool = False
+
+    def settle(self, preferred: Iterable[str | None]) -> tuple[pa.ChunkedArray, str | None]:
+        """The values and their spelling: the only one possible, or else the first preferred."""
+        (spelling, values), *others = self.readings.items()
+        if not others:
+            return values, spelling
+        for choice in preferred:
+            if choice in self.readings:
+                return self.readings[choice], choice
+        for _, other in others:
+            if not values.equals(other):
+                raise self._ambiguity(values, other)
+        return values, None
+
+    def _ambiguity(self, one: pa.ChunkedArray, other: pa.ChunkedArray) -> NeuromineError:
+        row = max(pc.index(pc.not_equal(one, other), True).as_py(), 0)
+        option = "--decimal" if self.kind == "number" else "--dates"
+        quote = '"' if self.kind == "number" else ""
+        ways = " or ".join(
+            f"{option} {quote}{spelling}{quote} for {values[row]}"
+            for spelling, values in self.readings.items()
+        )
+        return NeuromineError(
+            f'Column "{self.name}", row {row + 1:,}: "{self.text[row]}" can be read in more than '
+            f"one way, and no other value settles it. Give {ways}."
+        )
+
+
+def infer_types(
+    table: pa.Table,
+    columns: Collection[str],
+    given: Spelling = _UNKNOWN,
+    *,
+    hint: Spelling = _UNKNOWN,
+    lenient: bool = False,
+) -> tuple[pa.Table, dict[str, Spelling]]:
+    """Types each named text column whose values are all numbers, dates or times.
+
+    What a column leaves ambiguous is settled by `given`, then by the other columns, then by
+    `hint`. A column that stays ambiguous, or has a few stray words, is an error, or is left as
+    text if `lenient`. Returns the table and the spelling of each column that was typed.
+    """
+    wanted = set(columns)
+    found: dict[int, _Column] = {}
+    for index, field in enumerate(table.schema):
+        if field.name in wanted and is_text(field.type):
+            try:
+                if column := _infer(field.name, _as_text(table.column(index))):
+                    found[index] = column
+            except NeuromineError:
+                if not lenient:
+                    raise
+
+    decimal = [given.decimal, _shown(found.values(), "number"), hint.decimal]
+    dates = [given.dates, _shown(found.values(), "moment"), hint.dates]
+    arrays, fields, spellings = table.columns, list(table.schema), {}
+    for index, column in found.items():
+        preferred = decimal if column.kind == "number" else dates
+        if column.presumed and next(filter(None, decimal), ".") == ",":
+            column = _read(column.name, column.text, "number", declared=True) or column
+            # Semicolons alone are too weak a reason to make 1.234 a thousand times larger.
+            preferred = decimal[:2]
+        try:
+            arrays[index], spelling = column.settle(preferred)
+        except NeuromineError:
+            if lenient:
+                continue
+            raise
+        fields[index] = pa.field(column.name, arrays[index].type)
+        if column.kind == "moment":
+            spellings[column.name] = Spelling(dates=spelling or "ymd")
+        else:
+            spellings[column.name] = Spelling(decimal=spelling or None)
+    if not spellings:
+        return table, {}
+    return pa.table(arrays, schema=pa.schema(fields)), spellings
+
+
+def parse_text(
+    name: str, text: pa.Array | pa.ChunkedArray, kind: Kind, fallback: Spelling
+) -> pa.ChunkedArray:
+    """Reads a column known to be of this kind. `fallback` settles what its values do not."""
+    text = _as_text(text)
+    column = _cast(name, text, _sample(text), kind)
+    if column is None or (column.presumed and fallback.decimal == ","):
+        column = _read(name, text, kind, declared=True)
+    assert column is not None
+    return column.settle([fallback.decimal if kind == "number" else fallback.dates])[0]
+
+
+def is_text(data_type: pa.DataType) -> bool:
+    return data_type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def kind_of(word: str) -> Kind | None:
+    """What one trimmed value looks like, if anything."""
+    return next((kind for kind, shape in _SHAPES.items() if shape.match(word)), None)
+
+
+def _shown(columns: Iterable[_Column], kind: Kind) -> str | None:
+    """The spelling that some columns prove and none contradicts."""
+    proven = {
+        next(iter(column.readings))
+        for column in columns
+        if column.kind == kind and len(column.readings) == 1 and not column.presumed
+    }
+    return proven.pop() if len(proven) == 1 else None
+
+
+def _as_text(text: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    if text.type not in (pa.string(), pa.large_string()):
+        text = text.cast(pa.large_string())
+    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
+
+
+def _sample(text: pa.ChunkedArray) -> set[str]:
+    """A few distinct values from all along the column, as they are written."""
+
+    def spread(values: pa.Array | pa.ChunkedArray) -> set[str]:
+        rows = range(0, len(values), len(values) // _SAMPLE_SIZE + 1)
+        words = {values[row].as_py() or "" for row in rows}
+        return {word for word in words if word.strip().lower() not in MISSING_MARKERS}
+
+    return spread(text) or spread(_words(text.unique()).drop_null())
+
+
+def _words(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """The values trimmed, with NULL for each marker of a missing value."""
+    words = pc.utf8_trim_whitespace(text)
+    markers = pa.array(MISSING_MARKERS, words.type)
+    return pc.if_else(pc.is_in(pc.ascii_lower(words), markers), None, words)
+
+
+def _infer(name: str, text: pa.ChunkedArray) -> _Column | None:
+    sample = _sample(text)
+    kinds = [kind_of(word.strip()) for word in sample]
+    kind = max(_SHAPES, key=kinds.count)
+    if 2 * kinds.count(kind) < len(kinds) or all(map(_IP_ADDRESS.fullmatch, sample)):
+        return None
+    return _cast(name, text, sample, kind) or _read(name, text, kind, declared=False)
+
+
+def _cast(name: str, text: pa.ChunkedArray, sample: set[str], kind: Kind) -> _Column | None:
+    """The fast path. The sample comes first because Arrow is slow to fail on many values."""
+    if not sample:
+        return None
+    for form_kind, form, data_type in _CLEAN_FORMS:
+        if form_kind != kind or not all(map(form.fullmatch, sample)):
+            continue
+        try:
+            values = text.cast(data_type)
+        except pa.ArrowInvalid:
+            try:
+                text = _words(text)
+                values = text.cast(data_type)
+            except pa.ArrowInvalid:
+                continue
+        if kind == "moment":
+            return _Column(name, kind, text, dict.fromkeys(ORDERS, values))
+        if _cast_too_much(text, values, sample):
+            return None
+        if data_type == pa.int64():
+            return _Column(name, kind, text, dict.fromkeys(".,", values))
+        presumed = all(map(_POINT_MAY_GROUP.fullmatch, sample))
+        return _Column(name, kind, text, {".": values}, presumed)
+    return None
+
+
+def _cast_too_much(text: pa.ChunkedArray, values: pa.ChunkedArray, sample: set[str]) -> bool:
+    """Arrow also accepts 007, 0x1F, NaN and whole numbers that a float rounds."""
+    if len(text) == len(sample):  # Nothing unseen, and Python is quicker for so few.
+        return any("00" <= word < "1" or abs(float(word)) >= EXACT_IN_FLOAT for word in sample)
+    if pc.any(pc.and_(pc.greater_equal(text, "00"), pc.less(text, "1"))).as_py():
+        return True
+    return values.type == pa.float64() and not (
+        pc.all(pc.less(pc.abs(values), EXACT_IN_FLOAT)).as_py()
+    )
+
+
+def _read(name: str, text: pa.ChunkedArray, kind: Kind, *, declared: bool) -> _Column | None:
+    """Reads the distinct values in every spelling. None if they are better left as text."""
+    distinct = text.unique()
+    words = _words(distinct)
+    readings = _READERS[kind](words)
+    best = min(readings.values(), key=lambda values: values.null_count)
+    if not declared and kind == "number" and are_codes(words, best):
+        return None
+    rows = pc.index_in(text, distinct)
+    if best.null_count == words.null_count:
+        complete = {
+            spelling: values.take(rows)
+            for spelling, values in readings.items()
+            if values.null_count == words.null_count
+        }
+        return _Column(name, kind, text, complete)
+
+    unread = pc.and_(words.is_valid(), best.is_null())
+    strays = unread
+    for values in readings.values():
+        strays = pc.and_(strays, values.is_null())
+    n_read = len(words) - words.null_count - strays.true_count
+    if not declared and n_read < _VALUES_PER_STRAY_WORD * max(strays.true_count, 1):
+        return None
+    row = pc.index((strays if strays.true_count else unread).take(rows), True).as_py()
+    word = text[row].as_py().strip()[:60]
+    problem = f'Column "{name}", row {row + 1:,}: "{word}" is not {_NOUNS[kind]}'
+    if not strays.true_count:
+        problem += " in the spelling that the column's other values have"
+    mend = f'Correct it, or give --missing "{word}" if it stands for a missing value'
+    if declared:
+        raise NeuromineError(f"{problem}. {mend}.")
+    raise NeuromineError(
+        f'{problem}, unlike most of the column. {mend}, --discrete "{name}" if the column holds '
+        f'categories, or --ignore "{name}" to leave it out.'
+    )

@@ -1,0 +1,193 @@
+"""CSV and its relatives, with every cell read as text."""
+
+import csv
+import io
+import re
+import statistics
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from neuromine.cases.text import Spelling, kind_of
+from neuromine.databases.files import layout
+from neuromine.databases.files.tables import (
+    LONGEST_CELL,
+    FileTable,
+    named_table,
+    text_column,
+    trimmed,
+)
+from neuromine.errors import NeuromineError
+
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_HINTS = {",": Spelling(decimal="."), ";": Spelling(decimal=",")}
+_HEAD_LINES = 1_000
+_NO_DELIMITER = "\x1f"
+
+
+def read_delimited(text: str) -> FileTable:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    declared = _SEP_LINE.match(text)
+    if declared:
+        text = text[declared.end() :]  # Its line end stays, so that lines keep their numbers.
+    lines = [line[0] for line in islice(_LINE.finditer(text), _HEAD_LINES)]
+    delimiter = declared[1] if declared else _find_delimiter(lines)
+
+    notes: list[str] = []
+    head, ends = _head(lines, delimiter)
+    header, first_row = layout.find_header(head, notes)
+    lines_above = ends[first_row - 1] if first_row else 0
+    start = sum(map(len, lines[:lines_above]))
+    columns = _read_regular(text, start, delimiter, len(header))
+    if columns is None:
+        columns = _read_by_row(text[start:], delimiter, header, lines_above, notes)
+
+    kept = layout.data_rows(columns, notes)
+    if len(kept) < len(columns[0]):
+        columns = [column.take(kept) for column in columns]
+    hint = _HINTS.get(delimiter, Spelling())
+    return FileTable.of_cells(named_table(header, columns), hint, notes)
+
+
+def _reader(lines: Any, delimiter: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _head(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each ends."""
+    reader = _reader(lines, delimiter)
+    rows, ends = [], []
+    try:
+        for row in islice(reader, layout.HEAD_ROWS):
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error as error:
+        raise _unreadable(ends[-1] + 1 if ends else 1, error) from None
+    return rows, ends
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    """The mark that splits the most rows into the same number of cells.
+
+    `csv.Sniffer` and DuckDB's sniffer are both misled by a title or by one ragged row.
+    """
+
+    def merit(delimiter: str) -> tuple[float, bool, int]:
+        try:
+            rows = [row for row in _head(lines, delimiter)[0] if layout.filled(row)]
+        except NeuromineError:
+            return 0, False, 0
+        widths = [len(row) for row in rows]
+        width = statistics.mode([width for width in widths if width > 1] or [0])
+        if not width or (widths[0] == 1 and 2 * widths.count(1) > len(rows)):
+            return 0, False, 0
+        if widths[0] == 1 and all(kind_of(delimiter.join(row).strip()) for row in rows[1:]):
+            return 0, False, 0  # One column of values such as 1,5.
+        if delimiter in " :" and not (
+            len(set(map(len, map(layout.filled, rows)))) == 1
+            and any(map(kind_of, rows[-1]))
+            and not kind_of(delimiter.join(rows[-1]).strip())
+        ):
+            return 0, False, 0  # These are common inside values, so they need a perfect fit.
+        # Commas lose a tie, since names and numbers hold them far more often than tabs.
+        return widths.count(width) / len(rows), delimiter in "\t;", width
+
+    for candidates in (",;\t|", "^~\x01: "):
+        merits = {delimiter: merit(delimiter) for delimiter in candidates}
+        best = max(merits, key=merits.__getitem__)
+        if merits[best][0]:
+            return best
+    return _NO_DELIMITER
+
+
+def _read_regular(
+    text: str, start: int, delimiter: str, width: int
+) -> list[pa.ChunkedArray] | None:
+    """The fast path, or None for a file that Arrow rejects or might misread."""
+    quoted = text.find('"', start) >= 0
+    if delimiter == " " or not delimiter.isascii() or (quoted and f'{delimiter} "' in text):
+        return None
+    names = [str(position) for position in range(width)]
+    body = pa.py_buffer(text.encode()).slice(len(text[:start].encode()))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=width > 1
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if quoted:
+        # Arrow lets a quote that is never closed swallow the rows after it.
+        end = len(text)
+        while end > start and text[end - 1] in "\r\n":
+            end -= 1
+        breaks = text.count("\n", start, end) or text.count("\r", start, end)
+        if breaks >= table.num_rows:
+            return None
+    return [trimmed(column) for column in table.columns]
+
+
+def _read_by_row(
+    body: str, delimiter: str, header: list[str], lines_above: int, notes: list[str]
+) -> list[pa.ChunkedArray]:
+    """Slower, but it knows each row's line, and what may be passed over."""
+    reader = _reader(io.StringIO(body, newline=""), delimiter, strict=True)
+    rows, starts = [], [lines_above + 1]
+    try:
+        for row in reader:
+            rows.append(row)
+            starts.append(lines_above + reader.line_num + 1)
+    except csv.Error as error:
+        raise _unreadable(starts[-1], error) from None
+
+    width = len(header)
+    if width > 1:
+        del rows[layout.count_before_footnotes(rows, notes) :]
+    n_named = max((at for at, name in enumerate(header, 1) if name), default=width)
+    regular = []
+    for row, line in zip(rows, starts, strict=False):
+        if len(row) != width:
+            if width > 1 and not layout.filled(row):
+                continue
+            if (row and len(row) < n_named) or layout.filled(row[width:]):
+                raise _ragged(line, row, width, delimiter)
+            row = (row + [""] * width)[:width]
+        regular.append(row)
+    return [text_column([row[at] for row in regular]) for at in range(width)]
+
+
+def _ragged(line: int, row: list[str], width: int, delimiter: str) -> NeuromineError:
+    fix = (
+        f"Put quotes round a value that holds {delimiter!r}"
+        if len(row) > width
+        else "Complete the line or remove it"
+    )
+    count = "1 value" if len(row) == 1 else f"{len(row):,} values"
+    return NeuromineError(
+        f"line {line:,} has {count}, but the table has {width:,} columns: "
+        f"{delimiter.join(row)[:60]!r}. {fix}."
+    )
+
+
+def _unreadable(line: int, error: csv.Error) -> NeuromineError:
+    if "field limit" in str(error):
+        return NeuromineError(
+            f"line {line:,} has a cell longer than the limit of {LONGEST_CELL:,} characters. "
+            "Shorten it, or close its quotes."
+        )
+    return NeuromineError(
+        f"line {line:,} opens a quote that does not close at the end of a value. "
+        'Close it, and write a quote inside a value as "".'
+    )

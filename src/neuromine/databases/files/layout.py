@@ -1,0 +1,185 @@
+"""Finds the table among what people put round it: titles, units, blank rows, totals, footnotes.
+
+Each rule errs towards keeping a row, and adds a note for whatever it passes over.
+"""
+
+import re
+import statistics
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.text import MISSING_MARKERS, Spelling, infer_types, kind_of
+from neuromine.databases.files.tables import PADDING, check_width
+from neuromine.errors import NeuromineError
+
+Row = Sequence[str]
+
+HEAD_ROWS = 100
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|gesamtsumme|gesamtergebnis|somme|suma)"
+    r"( general| général)?\s*:?|合計|合计|итого",
+    re.IGNORECASE,
+)
+
+
+def filled(row: Row) -> list[str]:
+    return [word for cell in row if (word := cell.strip(PADDING))]
+
+
+def find_header(head: Sequence[Row], notes: list[str]) -> tuple[list[str], int]:
+    """The columns' names, and the index of the first row after them."""
+    head = [[cell.strip(PADDING) for cell in row] for row in head]
+    written = [index for index, row in enumerate(head) if any(row)]
+    if not written:
+        raise NeuromineError("it is empty. A table needs a row of column names, then its rows.")
+    usual = statistics.mode(len(head[index]) for index in reversed(written))
+    check_width(usual)
+    width = sum(map(any, zip(*(row for row in head if len(row) == usual), strict=True)))
+
+    at = next((index for index in written if not _is_title(head, index, width)), written[0])
+    if at != written[0] and _is_data(head[at], head[at + 1 :]):
+        # Those were not titles, since no names follow them.
+        at = written[written.index(at) - 1]
+    if at != written[0]:
+        title = _quoted(head[written[0]])
+        notes.append(f"Passed over {_rows(written.index(at))} above the header, from {title}.")
+    check_width(len(head[at]))
+    if _is_data(head[at], head[at + 1 :]):
+        notes.append("The first row holds values, so the columns are named column1, column2, ...")
+        return [""] * len(head[at]), at
+    if all(map(kind_of, filled(head[at])[-2:])):
+        notes.append(f"Took {_quoted(head[at])} as the names of the columns.")
+    return list(head[at]), at + 1
+
+
+def count_before_footnotes(rows: Sequence[Row], notes: list[str]) -> int:
+    """How many rows are left without the lone sentences that follow a blank row at the end."""
+    end = len(rows)
+    for index in range(len(rows) - 1, -1, -1):
+        cells = filled(rows[index])
+        if not cells:
+            end = index
+        elif len(cells) > 1 or " " not in cells[0] or kind_of(cells[0]):
+            break
+    if footnotes := [row for row in rows[end:] if filled(row)]:
+        first = _quoted(footnotes[0])
+        notes.append(f"Passed over {_rows(len(footnotes))} below the table, from {first}.")
+    return end
+
+
+def data_rows(columns: Sequence[pa.ChunkedArray], notes: list[str]) -> np.ndarray:
+    """The indices of the rows that are neither blank, nor units, nor totals."""
+    kept = np.arange(len(columns[0]))
+    if all(column.null_count for column in columns):
+        kept = np.flatnonzero(np.any([column.is_valid().to_numpy() for column in columns], axis=0))
+        if len(columns) == 1 and len(kept):
+            # In a single column, a gap is the only way to write a missing value.
+            return np.arange(kept[-1] + 1)
+        if len(kept) and (n_blank := kept[-1] + 1 - len(kept)):
+            notes.append(f"Passed over {_rows(n_blank)} with no values.")
+    if len(kept) < 3 or len(columns) == 1:
+        return kept
+
+    def row(index: int) -> list[str]:
+        return [column[index].as_py() or "" for column in columns]
+
+    first, last = row(kept[0]), row(kept[-1])
+    if not any(map(kind_of, first)) and _is_units(first, [row(index) for index in kept[1:6]]):
+        notes.append(f"Passed over a row of units below the header: {_quoted(first)}.")
+        kept = kept[1:]
+    if _TOTAL.fullmatch(filled(last)[0]):
+        if _is_totals(last, [column.take(kept[:-1]) for column in columns]):
+            notes.append(f"Passed over a totals row at the end: {_quoted(last)}.")
+            return kept[:-1]
+        notes.append(f"Kept the last row, which does not add up the others: {_quoted(last)}.")
+    return kept
+
+
+def _is_title(head: Sequence[Row], index: int, width: int) -> bool:
+    row, cells = head[index], filled(head[index])
+    if width == 1:
+        return False
+    if len(cells) >= width:
+        return width == 2 and cells[0].endswith(":") and not cells[1].endswith(":")
+    if not row[0] and all(row[1:]) and len(cells) == width - 1:
+        return False  # pandas leaves its index column nameless.
+    if 2 * len(cells) <= width or cells[0].startswith("#") or cells[0].endswith(":"):
+        return True
+    # Wider lines are still a preamble if a blank row comes before any full one.
+    following = (len(filled(later)) for later in head[index + 1 :])
+    return len(cells) <= 3 and next((n for n in following if n == 0 or n >= width), width) == 0
+
+
+def _is_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row that should hold names is instead like the rows below it."""
+    below = [other for other in below if len(other) == len(row)][:10]
+    numbers = [cell for cell in row if kind_of(cell) == "number"]
+    if not numbers or _are_labels(numbers):
+        return False
+    if not below:
+        return len(numbers) == len(filled(row))
+    above_values = [
+        cell
+        for position, cell in enumerate(row)
+        if cell and any(kind_of(other[position]) for other in below)
+    ]
+    return bool(above_values) and all(
+        kind_of(cell) or cell.lower() in MISSING_MARKERS for cell in above_values
+    )
+
+
+def _are_labels(numbers: list[str]) -> bool:
+    """Years, positions and the wavelengths of a spectrum all serve as names."""
+    try:
+        values = [float(number) for number in numbers]
+    except ValueError:
+        return False
+    rising = all(one < other for one, other in pairwise(values))
+    years = all(number.isdigit() and 1900 <= int(number) <= 2100 for number in numbers)
+    positions = numbers == [str(position) for position in range(len(numbers))]
+    return len(values) > 1 and (years or positions or (rising and len(values) >= 8))
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    words = {at: cell for at, cell in enumerate(row) if cell.lower() not in MISSING_MARKERS}
+    units = [
+        cell for at, cell in words.items() if all(kind_of(other[at]) == "number" for other in below)
+    ]
+    if units and all(cell[0] + cell[-1] in ("()", "[]") for cell in words.values()):
+        return True
+    # One word repeated, such as "unknown", is more likely a row of missing values.
+    return len(set(units)) > 1 or (len(units) == len(words) > 0 and not all(row))
+
+
+def _is_totals(row: Row, above: Sequence[pa.ChunkedArray]) -> bool:
+    """A label is not enough, since Total is also the name of a company."""
+    label = filled(row)[0]
+    at = row.index(label)
+    if pc.any(pc.equal(above[at], label)).as_py():
+        return False
+    if kind_of(above[at][-1].as_py() or ""):
+        return True
+    for cell, column in zip(row, above, strict=True):
+        if kind_of(cell) != "number":
+            continue
+        text = pa.table({"x": pa.chunked_array([*column.chunks, [cell]], pa.string())})
+        typed, spellings = infer_types(text, ["x"], hint=Spelling("."), lenient=True)
+        if spellings:
+            values = typed["x"].to_numpy().astype(float)
+            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
+                return True
+    # Formulas that were never calculated leave the label alone in its row.
+    return len(filled(row)) == 1 and len(row) > 2
+
+
+def _quoted(row: Row) -> str:
+    text = " ".join(", ".join(filled(row)).split())
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -1,0 +1,132 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+import io
+import math
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.cases.text import Spelling
+from neuromine.databases.files import layout
+from neuromine.databases.files.tables import (
+    FileTable,
+    cell_text,
+    named_table,
+    text_column,
+    value_column,
+    whole_if_exact,
+)
+from neuromine.errors import NeuromineError, listed, suggestion
+
+_MOST_ROWS = 1_048_575  # Below the header.
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
+_LARGEST_WHOLE = 10**15  # Excel keeps fifteen digits.
+_FORMATS = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+}
+
+
+def read_spreadsheet(data: bytes, sheet: str | None) -> FileTable:
+    notes: list[str] = []
+    values = [[_value(cell) for cell in row] for row in _sheet_rows(data, sheet, notes)]
+    rows = [[cell_text(value) or "" for value in row] for row in values]
+    header, start = layout.find_header(rows[: layout.HEAD_ROWS], notes)
+    rows = rows[start:]
+    if len(header) > 1:
+        del rows[layout.count_before_footnotes(rows, notes) :]
+    positions = range(len(header))
+    kept = layout.data_rows([text_column([row[at] for row in rows]) for at in positions], notes)
+    values = [values[start + index] for index in kept]
+    columns = [value_column([row[at] for row in values]) for at in positions]
+    return FileTable.of_cells(named_table(header, columns), Spelling(), notes)
+
+
+def _value(cell: Any) -> Any:
+    return (cell if cell.strip() else None) if isinstance(cell, str) else whole_if_exact(cell)
+
+
+def _sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> list[list[Any]]:
+    """The cells of the named sheet, or else of the first visible one that holds a table."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        names = [each.name for each in sheets]
+        if sheet is not None:
+            name = next((name for name in names if name.casefold() == sheet.casefold()), None)
+            if name is None:
+                raise NeuromineError(f'there is no sheet "{sheet}".{suggestion(sheet, names)}')
+            return book.get_sheet_by_name(name).to_python()
+
+        visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+        best = None
+        for candidate in map(book.get_sheet_by_name, visible):
+            # A cover sheet usually has a single column of remarks.
+            if candidate.height > 1 and candidate.width > 1:
+                best = candidate
+                break
+            if best is None or candidate.height > best.height:
+                best = candidate
+        if best is None:
+            return []
+        if others := [name for name in names if name != best.name]:
+            notes.append(f'Read sheet "{best.name}". Use --sheet for another: {listed(others)}.')
+        return best.to_python()
+    except CalamineError as error:
+        raise NeuromineError(
+            f"it is damaged, locked by a password or not a workbook ({error}). Save it again."
+        ) from None
+
+
+def write_workbook(table: pa.Table, path: Path) -> None:
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    if table.num_rows > _MOST_ROWS or table.num_columns > _MOST_COLUMNS:
+        raise NeuromineError(
+            f"an Excel sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns, not "
+            f"{table.num_rows:,} of {table.num_columns:,}. Write .csv or .parquet instead."
+        )
+    try:
+        with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+            sheet = book.add_worksheet()
+            formats = {kind: book.add_format({"num_format": f}) for kind, f in _FORMATS.items()}
+            for at, name in enumerate(table.column_names):
+                sheet.write_string(0, at, name)
+            row = 0
+            for batch in table.to_batches(10_000):
+                for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                    row += 1
+                    for at, value in enumerate(values):
+                        _write_cell(sheet, row, at, value, formats)
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_cell(sheet: Any, row: int, at: int, value: Any, formats: dict[type, Any]) -> None:
+    if isinstance(value, datetime.datetime) and value.tzinfo:
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return
+    if isinstance(value, bool):
+        sheet.write_boolean(row, at, value)
+    elif (isinstance(value, float) and math.isfinite(value)) or (
+        isinstance(value, int | Decimal) and abs(value) < _LARGEST_WHOLE
+    ):
+        sheet.write_number(row, at, value)
+    elif type(value) in formats and getattr(value, "year", math.inf) > 1900:
+        sheet.write_datetime(row, at, value, formats[type(value)])
+    elif len(text := cell_text(value) or "") <= _LONGEST_TEXT:
+        sheet.write_string(row, at, text)  # A string cell is never a formula or a link.
+    else:
+        raise NeuromineError(
+            f"row {row:,}, column {at + 1} has {len(text):,} characters, and an Excel cell holds "
+            f"{_LONGEST_TEXT:,}. Write .csv or .parquet instead."
+        )

@@ -1,0 +1,117 @@
+"""The table that every format is read into, and the rules for its names and cells."""
+
+import datetime
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.text import Spelling, is_text
+from neuromine.cases.text_numbers import EXACT_IN_FLOAT
+from neuromine.errors import NeuromineError
+
+MOST_COLUMNS = 2_000
+LONGEST_CELL = 1_000_000
+# Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
+PADDING = " \t\r\n\0\u00a0\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class FileTable:
+    """A file's rows, before its text is typed."""
+
+    table: pa.Table
+    untyped: tuple[str, ...]  # The text columns whose type the format does not declare.
+    hint: Spelling  # What the file's form suggests.
+    notes: tuple[str, ...]  # What was passed over, a line each.
+
+    @classmethod
+    def of_cells(cls, table: pa.Table, hint: Spelling, notes: list[str]) -> "FileTable":
+        """For a format in which any text may turn out to be a number or a date."""
+        untyped = tuple(field.name for field in table.schema if is_text(field.type))
+        return cls(table, untyped, hint, tuple(notes))
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise NeuromineError(
+            f"there are {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Save a copy with only the columns that you need."
+        )
+
+
+def named_table(header: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> pa.Table:
+    """Names a nameless column by its position, or drops it if it is also empty."""
+    named: dict[str, pa.ChunkedArray] = {}
+    positions: dict[str, int] = {}
+    header = [name.strip(PADDING) for name in header]
+    for position, (name, column) in enumerate(zip(header, columns, strict=True), 1):
+        if not name:
+            if column.null_count == len(column):
+                continue
+            name = f"column{position}"
+            while name in header:
+                name += "_"
+        # SQL engines do not tell names apart by case.
+        if (first := positions.setdefault(name.casefold(), position)) != position:
+            raise NeuromineError(
+                f'columns {first} and {position} are both named "{name}". Rename one of them.'
+            )
+        named[name] = column
+    return pa.table(named)
+
+
+def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells without the spaces round them, and NULL for the empty ones."""
+    if not any(map(_may_be_padded, text.chunks)):
+        return text
+    text = pc.utf8_trim(text, PADDING)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _may_be_padded(text: pa.StringArray) -> bool:
+    """One look at the bytes spares most columns a copy. Non-ASCII bytes are negative."""
+    data = text.buffers()[2]
+    if data is None or pc.min(pc.binary_length(text)).as_py() == 0:
+        return True
+    signed = pa.Array.from_buffers(pa.int8(), data.size, [None, data]).to_numpy()
+    return bool(signed.min(initial=127) <= ord(" "))
+
+
+def text_column(cells: Sequence[str | None]) -> pa.ChunkedArray:
+    return trimmed(pa.chunked_array([cells], pa.string()))
+
+
+def value_column(values: Sequence[Any]) -> pa.ChunkedArray:
+    """Python values in the one type that they share, or else as text."""
+    types = set(map(type, values)) - {type(None)}
+    if types == {datetime.date, datetime.datetime}:
+        midnight = datetime.time()
+        values = [
+            datetime.datetime.combine(value, midnight) if type(value) is datetime.date else value
+            for value in values
+        ]
+        types = {datetime.datetime}
+    if types == {int, float} or (len(types) == 1 and not types & {str, list, dict}):
+        try:
+            return pa.chunked_array([pa.array(values, from_pandas=True)])
+        except (OverflowError, pa.ArrowInvalid):
+            pass  # Whole numbers too large for the type keep their digits as text.
+    return text_column([cell_text(value) for value in values])
+
+
+def whole_if_exact(value: Any) -> Any:
+    """Spreadsheets hold every number as a float."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < EXACT_IN_FLOAT
+    return int(value) if is_whole else value
+
+
+def cell_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)

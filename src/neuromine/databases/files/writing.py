@@ -1,0 +1,156 @@
+"""Writes a table in the format that a file's name asks for, whole or not at all."""
+
+import json
+import math
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.text_numbers import NUMBER
+from neuromine.databases.files import formats
+from neuromine.databases.files.spreadsheets import write_workbook
+from neuromine.databases.files.tables import cell_text
+from neuromine.errors import NeuromineError, listed
+
+_WRITE_ENDINGS = (*formats.TEXT_ENDINGS, ".parquet", ".xlsx")
+_BATCH_ROWS = 65_536
+_TEXT = pa.large_string()
+
+
+def check_writable(path: str | os.PathLike[str], *, replace: bool) -> None:
+    """Raises what `write_file` would for this path, before any work is spent on a table."""
+    name = os.fspath(path)
+    if name == formats.STANDARD_STREAM:
+        return
+    target = Path(os.path.realpath(name))
+    try:
+        if target.is_dir():
+            problem = "it is a folder. Name a file in it."
+        elif formats.format_of(name)[0] not in _WRITE_ENDINGS:
+            problem = f"its name must end in one of {listed(_WRITE_ENDINGS)}."
+        elif not target.parent.is_dir():
+            problem = f'there is no folder "{Path(name).parent}". Create it first.'
+        elif target.exists() and not replace:
+            problem = "it already exists. Give --replace to overwrite it."
+        elif not os.access(target.parent, os.W_OK):
+            problem = "its folder is read-only. Choose another."
+        else:
+            return
+    except OSError as error:
+        problem = f"{error.strerror}."
+    raise NeuromineError(f'Cannot write "{name}": {problem}')
+
+
+def write_file(table: pa.Table, path: str | os.PathLike[str], *, replace: bool = False) -> None:
+    """Writes the table by the name's ending, or as CSV to standard output for "-"."""
+    name = os.fspath(path)
+    check_writable(name, replace=replace)
+    if name == formats.STANDARD_STREAM:
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(_delimited(table, ","))
+        sys.stdout.buffer.flush()
+        return
+    target = Path(os.path.realpath(name))  # A link goes on pointing at the file.
+    try:
+        with tempfile.TemporaryDirectory(prefix=".neuromine-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            _write(table, draft, *formats.format_of(name))
+            if target.exists():
+                if not replace:
+                    raise NeuromineError("it has just appeared. Give --replace to overwrite it.")
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except (NeuromineError, OSError, pa.ArrowException) as error:
+        problem = getattr(error, "strerror", None) or str(error)
+        raise NeuromineError(f'Cannot write "{name}": {problem.rstrip(".")}.') from None
+
+
+def _write(table: pa.Table, path: Path, ending: str, compression: str | None) -> None:
+    if ending == ".xlsx":
+        write_workbook(table, path)
+        return
+    with path.open("wb") as file, pa.output_stream(file, compression=compression) as stream:
+        if ending == ".parquet":
+            from pyarrow import parquet
+
+            parquet.write_table(table, stream)
+        elif "json" in ending:
+            stream.writelines(_json(table, as_array=ending == ".json"))
+        else:
+            stream.writelines(_delimited(table, "\t" if ending == ".tsv" else ","))
+
+
+def _delimited(table: pa.Table, delimiter: str) -> Iterator[bytes]:
+    """Arrow's own writer quotes either all text or none, and we quote only what needs it."""
+
+    def lines(columns: list[pa.Array]) -> bytes:
+        cells = [_cells(column, delimiter) for column in columns]
+        rows = pc.binary_join_element_wise(*cells, pa.scalar(delimiter, _TEXT))
+        # Other programs skip a blank line, so a lone empty cell is written as "".
+        rows = pc.if_else(pc.equal(rows, ""), '""', rows)
+        together = pa.LargeListArray.from_arrays([0, len(rows)], rows)
+        return pc.binary_join(together, pa.scalar("\n", _TEXT))[0].as_buffer().to_pybytes() + b"\n"
+
+    yield lines([pa.array([name]) for name in table.column_names])
+    yield from (lines(batch.columns) for batch in table.to_batches(_BATCH_ROWS) if len(batch))
+
+
+def _cells(column: pa.Array, delimiter: str) -> pa.Array:
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+        column = pa.array(map(cell_text, column.to_pylist()), _TEXT)
+    text = column.cast(_TEXT).fill_null("")
+    if pa.types.is_temporal(column.type):
+        return pc.replace_substring_regex(text, r"\.0+($|[-+Z])", r"\1")
+    if pa.types.is_primitive(column.type):
+        return text
+    active = pc.match_substring_regex(text, r"^(\s*[-+=@]|[\t\r])")
+    if active.true_count:
+        harmless = pc.match_substring_regex(pc.utf8_trim(text, " "), f"^-+$|{NUMBER.pattern}")
+        text = _wrapped(text, pc.and_not(active, harmless), "'", "")
+    # Semicolons and tabs are quoted too, since some spreadsheets split a CSV file at them.
+    special = pc.match_substring_regex(text, f'[{delimiter};\t"\r\n]')
+    return _wrapped(pc.replace_substring(text, '"', '""'), special, '"', '"')
+
+
+def _wrapped(text: pa.Array, where: pa.Array, before: str, after: str) -> pa.Array:
+    if not where.true_count:
+        return text
+    joined = pc.binary_join_element_wise(
+        pa.scalar(before, _TEXT), text, pa.scalar(after, _TEXT), pa.scalar("", _TEXT)
+    )
+    return pc.if_else(where, joined, text)
+
+
+def _json(table: pa.Table, *, as_array: bool) -> Iterator[bytes]:
+    encode = json.JSONEncoder(ensure_ascii=False, default=_json_value).encode
+    opening, between, closing = ("[\n", ",\n", "\n]\n") if as_array else ("", "\n", "\n")
+    yield opening.encode()
+    lead = ""
+    for batch in table.to_batches(_BATCH_ROWS):
+        if len(batch):
+            yield (lead + between.join(encode(_finite(row)) for row in batch.to_pylist())).encode()
+            lead = between
+    yield closing.encode()
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if isinstance(value, dict):
+        return {name: _finite(member) for name, member in value.items()}
+    return [_finite(member) for member in value] if isinstance(value, list) else value
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, Decimal) and Decimal(str(float(value))) == value:
+        return float(value)
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
