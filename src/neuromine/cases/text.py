@@ -5,6 +5,7 @@ three orders of a date), and the spellings that read all of it are the candidate
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -29,6 +30,7 @@ _SAMPLE_SIZE = 48
 _SHAPES: dict[Kind, re.Pattern[str]] = {"number": NUMBER, "moment": MOMENT, "time": TIME}
 _READERS = {"number": read_numbers, "moment": read_moments, "time": read_times}
 _NOUNS = {"number": "a number", "moment": "a date", "time": "a time of day"}
+_EMPTY_TYPES = {"number": pa.float64(), "moment": pa.date32(), "time": pa.time64("us")}
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_MOMENT = _ISO_DATE + "[ T][0-9:.]{5,15}"
 _CLEAN_FORMS = [
@@ -39,6 +41,7 @@ _CLEAN_FORMS = [
     ("moment", re.compile(_ISO_MOMENT + "(?:Z|[-+][0-9:]+)"), pa.timestamp("us", "UTC")),
 ]
 _POINT_MAY_GROUP = re.compile("[-+]?(?:[0-9]+|[1-9][0-9]{0,2}[.][0-9]{3})")
+_FULL_WIDTH = re.compile("[０-９]")
 _IP_ADDRESS = re.compile("[0-9]{1,3}(?:[.][0-9]{1,3}){3}")
 
 
@@ -152,7 +155,10 @@ def parse_text(
 ) -> pa.ChunkedArray:
     """Reads a column known to be of this kind. `fallback` settles what its values do not."""
     text = _as_text(text)
-    column = _cast(name, text, _sample(text), kind)
+    sample = _sample(text)
+    if not sample:
+        return pa.chunked_array([pa.nulls(len(text), _EMPTY_TYPES[kind])])
+    column = _cast(name, text, sample, kind)
     if column is None or (column.presumed and fallback.decimal == ","):
         column = _read(name, text, kind, declared=True)
     assert column is not None
@@ -165,6 +171,8 @@ def is_text(data_type: pa.DataType) -> bool:
 
 def kind_of(word: str) -> Kind | None:
     """What one trimmed value looks like, if anything."""
+    if _FULL_WIDTH.search(word):
+        word = unicodedata.normalize("NFKC", word)
     return next((kind for kind, shape in _SHAPES.items() if shape.match(word)), None)
 
 
@@ -192,7 +200,10 @@ def _sample(text: pa.ChunkedArray) -> set[str]:
         words = {values[row].as_py() or "" for row in rows}
         return {word for word in words if word.strip().lower() not in MISSING_MARKERS}
 
-    return spread(text) or spread(_words(text.unique()).drop_null())
+    sample = spread(text)
+    if sample or len(text) < _SAMPLE_SIZE:
+        return sample
+    return spread(_words(text.unique()).drop_null())
 
 
 def _words(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -206,15 +217,13 @@ def _infer(name: str, text: pa.ChunkedArray) -> _Column | None:
     sample = _sample(text)
     kinds = [kind_of(word.strip()) for word in sample]
     kind = max(_SHAPES, key=kinds.count)
-    if 2 * kinds.count(kind) < len(kinds) or all(map(_IP_ADDRESS.fullmatch, sample)):
+    if not sample or 2 * kinds.count(kind) < len(kinds) or all(map(_IP_ADDRESS.fullmatch, sample)):
         return None
     return _cast(name, text, sample, kind) or _read(name, text, kind, declared=False)
 
 
 def _cast(name: str, text: pa.ChunkedArray, sample: set[str], kind: Kind) -> _Column | None:
     """The fast path. The sample comes first because Arrow is slow to fail on many values."""
-    if not sample:
-        return None
     for form_kind, form, data_type in _CLEAN_FORMS:
         if form_kind != kind or not all(map(form.fullmatch, sample)):
             continue
@@ -252,6 +261,9 @@ def _read(name: str, text: pa.ChunkedArray, kind: Kind, *, declared: bool) -> _C
     """Reads the distinct values in every spelling. None if they are better left as text."""
     distinct = text.unique()
     words = _words(distinct)
+    full_width = pc.match_substring_regex(words, _FULL_WIDTH.pattern)
+    if full_width.true_count:
+        words = pc.if_else(full_width, pc.utf8_normalize(words, "NFKC"), words)
     readings = _READERS[kind](words)
     best = min(readings.values(), key=lambda values: values.null_count)
     if not declared and kind == "number" and are_codes(words, best):

@@ -21,7 +21,7 @@ from neuromine.databases.files.tables import (
 )
 from neuromine.errors import NeuromineError
 
-_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SEP_LINE = re.compile(r'"?sep=([^\0\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _HINTS = {",": Spelling(decimal="."), ";": Spelling(decimal=",")}
 _HEAD_LINES = 1_000
@@ -41,9 +41,12 @@ def read_delimited(text: str) -> FileTable:
     header, first_row = layout.find_header(head, notes)
     lines_above = ends[first_row - 1] if first_row else 0
     start = sum(map(len, lines[:lines_above]))
-    columns = _read_regular(text, start, delimiter, len(header))
+    end = len(text)
+    while end > start and text[end - 1] in "\r\n":
+        end -= 1
+    columns = _read_regular(text, start, end, delimiter, len(header))
     if columns is None:
-        columns = _read_by_row(text[start:], delimiter, header, lines_above, notes)
+        columns = _read_by_row(text[start:end], delimiter, header, lines_above, notes)
 
     kept = layout.data_rows(columns, notes)
     if len(kept) < len(columns[0]):
@@ -86,12 +89,8 @@ def _find_delimiter(lines: list[str]) -> str:
             return 0, False, 0
         if widths[0] == 1 and all(kind_of(delimiter.join(row).strip()) for row in rows[1:]):
             return 0, False, 0  # One column of values such as 1,5.
-        if delimiter in " :" and not (
-            len(set(map(len, map(layout.filled, rows)))) == 1
-            and any(map(kind_of, rows[-1]))
-            and not kind_of(delimiter.join(rows[-1]).strip())
-        ):
-            return 0, False, 0  # These are common inside values, so they need a perfect fit.
+        if delimiter in " :" and not _fits_perfectly(rows, delimiter):
+            return 0, False, 0
         # Commas lose a tie, since names and numbers hold them far more often than tabs.
         return widths.count(width) / len(rows), delimiter in "\t;", width
 
@@ -103,15 +102,25 @@ def _find_delimiter(lines: list[str]) -> str:
     return _NO_DELIMITER
 
 
+def _fits_perfectly(rows: list[list[str]], delimiter: str) -> bool:
+    """Spaces and colons are common inside values, so they need more proof than other marks."""
+    if len({len(layout.filled(row)) for row in rows}) > 1:
+        return False
+    last = layout.filled(rows[-1])
+    kinds = set(map(kind_of, last))
+    return kinds == {"number"} or (kinds != {None} and not kind_of(delimiter.join(last)))
+
+
 def _read_regular(
-    text: str, start: int, delimiter: str, width: int
+    text: str, start: int, end: int, delimiter: str, width: int
 ) -> list[pa.ChunkedArray] | None:
     """The fast path, or None for a file that Arrow rejects or might misread."""
     quoted = text.find('"', start) >= 0
     if delimiter == " " or not delimiter.isascii() or (quoted and f'{delimiter} "' in text):
         return None
     names = [str(position) for position in range(width)]
-    body = pa.py_buffer(text.encode()).slice(len(text[:start].encode()))
+    encoded = pa.py_buffer(text.encode())  # Slicing the bytes saves a copy of the text.
+    body = encoded[len(text[:start].encode()) : len(encoded) - (len(text) - end)]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
@@ -130,9 +139,6 @@ def _read_regular(
         return None
     if quoted:
         # Arrow lets a quote that is never closed swallow the rows after it.
-        end = len(text)
-        while end > start and text[end - 1] in "\r\n":
-            end -= 1
         breaks = text.count("\n", start, end) or text.count("\r", start, end)
         if breaks >= table.num_rows:
             return None

@@ -35,7 +35,9 @@ def find_header(head: Sequence[Row], notes: list[str]) -> tuple[list[str], int]:
     head = [[cell.strip(PADDING) for cell in row] for row in head]
     written = [index for index, row in enumerate(head) if any(row)]
     if not written:
-        raise NeuromineError("it is empty. A table needs a row of column names, then its rows.")
+        raise NeuromineError(
+            f"it is empty, or its first {HEAD_ROWS} rows are. Start it with a row of column names."
+        )
     usual = statistics.mode(len(head[index]) for index in reversed(written))
     check_width(usual)
     width = sum(map(any, zip(*(row for row in head if len(row) == usual), strict=True)))
@@ -74,14 +76,13 @@ def count_before_footnotes(rows: Sequence[Row], notes: list[str]) -> int:
 def data_rows(columns: Sequence[pa.ChunkedArray], notes: list[str]) -> np.ndarray:
     """The indices of the rows that are neither blank, nor units, nor totals."""
     kept = np.arange(len(columns[0]))
+    if len(columns) == 1:
+        return kept  # In a single column, a gap is the only way to write a missing value.
     if all(column.null_count for column in columns):
         kept = np.flatnonzero(np.any([column.is_valid().to_numpy() for column in columns], axis=0))
-        if len(columns) == 1 and len(kept):
-            # In a single column, a gap is the only way to write a missing value.
-            return np.arange(kept[-1] + 1)
-        if len(kept) and (n_blank := kept[-1] + 1 - len(kept)):
+        if n_blank := len(columns[0]) - len(kept):
             notes.append(f"Passed over {_rows(n_blank)} with no values.")
-    if len(kept) < 3 or len(columns) == 1:
+    if len(kept) < 3:
         return kept
 
     def row(index: int) -> list[str]:
@@ -151,6 +152,8 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     ]
     if units and all(cell[0] + cell[-1] in ("()", "[]") for cell in words.values()):
         return True
+    if not all(any(kind_of(other[at]) for other in below) for at in words):
+        return False  # A column of text has no unit, so this is one of its values.
     # One word repeated, such as "unknown", is more likely a row of missing values.
     return len(set(units)) > 1 or (len(units) == len(words) > 0 and not all(row))
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +28,17 @@ _BINARY_SIGNATURES = {
     b"SQLite format 3\0": "a SQLite database",
 }
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+
+
+class _QuickToScan(bytes):
+    """Bytes that yield each value once.
+
+    ftfy starts with `set(data)`, which otherwise takes longer than parsing the file.
+    """
+
+    def __iter__(self) -> Iterator[int]:
+        common = set(self[:65_536])
+        return iter(common.union(self.translate(None, bytes(common))))
 
 
 def read_file(
@@ -100,7 +111,7 @@ def _text(data: bytes) -> str:
     for signature, what in _BINARY_SIGNATURES.items():
         if data.startswith(signature):
             raise NeuromineError(f"it is {what}, not text. Give it the right ending, or unpack it.")
-    return ftfy.guess_bytes(data)[0].removeprefix("\ufeff")
+    return ftfy.guess_bytes(_QuickToScan(data))[0].removeprefix("\ufeff")
 
 
 def _read_parquet(data: bytes) -> FileTable:

@@ -14,6 +14,7 @@ from neuromine.databases.files import layout
 from neuromine.databases.files.tables import (
     FileTable,
     cell_text,
+    check_width,
     named_table,
     text_column,
     value_column,
@@ -63,11 +64,12 @@ def _sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> list[list[A
             name = next((name for name in names if name.casefold() == sheet.casefold()), None)
             if name is None:
                 raise NeuromineError(f'there is no sheet "{sheet}".{suggestion(sheet, names)}')
-            return book.get_sheet_by_name(name).to_python()
+            return _cells(book.get_sheet_by_name(name, load_merged_cells=False))
 
         visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
         best = None
-        for candidate in map(book.get_sheet_by_name, visible):
+        for name in visible:
+            candidate = book.get_sheet_by_name(name, load_merged_cells=False)
             # A cover sheet usually has a single column of remarks.
             if candidate.height > 1 and candidate.width > 1:
                 best = candidate
@@ -78,11 +80,17 @@ def _sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> list[list[A
             return []
         if others := [name for name in names if name != best.name]:
             notes.append(f'Read sheet "{best.name}". Use --sheet for another: {listed(others)}.')
-        return best.to_python()
+        return _cells(best)
     except CalamineError as error:
         raise NeuromineError(
-            f"it is damaged, locked by a password or not a workbook ({error}). Save it again."
+            f"it is damaged, too large, locked by a password or not a workbook ({error}). "
+            "Save the table again by itself."
         ) from None
+
+
+def _cells(sheet: Any) -> list[list[Any]]:
+    check_width(sheet.width)
+    return sheet.to_python()
 
 
 def write_workbook(table: pa.Table, path: Path) -> None:
@@ -118,7 +126,7 @@ def _write_cell(sheet: Any, row: int, at: int, value: Any, formats: dict[type, A
     if isinstance(value, bool):
         sheet.write_boolean(row, at, value)
     elif (isinstance(value, float) and math.isfinite(value)) or (
-        isinstance(value, int | Decimal) and abs(value) < _LARGEST_WHOLE
+        isinstance(value, int | Decimal) and abs(int(value)) < _LARGEST_WHOLE
     ):
         sheet.write_number(row, at, value)
     elif type(value) in formats and getattr(value, "year", math.inf) > 1900:

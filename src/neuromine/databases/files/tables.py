@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -47,7 +48,7 @@ def named_table(header: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> pa
     """Names a nameless column by its position, or drops it if it is also empty."""
     named: dict[str, pa.ChunkedArray] = {}
     positions: dict[str, int] = {}
-    header = [name.strip(PADDING) for name in header]
+    header = [unicodedata.normalize("NFC", name.strip(PADDING)) for name in header]
     for position, (name, column) in enumerate(zip(header, columns, strict=True), 1):
         if not name:
             if column.null_count == len(column):
@@ -69,7 +70,18 @@ def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     if not any(map(_may_be_padded, text.chunks)):
         return text
     text = pc.utf8_trim(text, PADDING)
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = _composed(text)
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """macOS stores an accent apart from its letter, which would make é two categories."""
+    distinct = text.unique()
+    if not pc.match_substring_regex(distinct, r"\p{Mn}").true_count:
+        return text
+    words = [word and unicodedata.normalize("NFC", word) for word in distinct.to_pylist()]
+    return pc.take(pa.array(words, text.type), pc.index_in(text, distinct))
 
 
 def _may_be_padded(text: pa.StringArray) -> bool:
@@ -100,7 +112,14 @@ def value_column(values: Sequence[Any]) -> pa.ChunkedArray:
             return pa.chunked_array([pa.array(values, from_pandas=True)])
         except (OverflowError, pa.ArrowInvalid):
             pass  # Whole numbers too large for the type keep their digits as text.
-    return text_column([cell_text(value) for value in values])
+    return text_column([_unmistakable(value) for value in values])
+
+
+def _unmistakable(value: Any) -> str | None:
+    """A fourth decimal keeps the number 1.234, once it is text, from being taken for 1234."""
+    if isinstance(value, float) and str(value)[-4:-3] == ".":
+        return f"{value}0"
+    return cell_text(value)
 
 
 def whole_if_exact(value: Any) -> Any:
