@@ -1,0 +1,46 @@
+"""Neural-network data mining inside SQL databases."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from neuromine.errors import NeuromineError
+
+if TYPE_CHECKING:
+    from neuromine.families.estimators import MLPClassifier, MLPRegressor
+    from neuromine.mine import Mine, StoredModel, connect
+    from neuromine.model import Model
+    from neuromine.network.layers import Network
+
+__all__ = [
+    "MLPClassifier",
+    "MLPRegressor",
+    "Mine",
+    "Model",
+    "Network",
+    "NeuromineError",
+    "StoredModel",
+    "connect",
+]
+
+# Imported at first use, so that `neuromine --help` waits for none of them.
+_HOMES = {
+    "MLPClassifier": "families.estimators",
+    "MLPRegressor": "families.estimators",
+    "Mine": "mine",
+    "Model": "model",
+    "Network": "network.layers",
+    "StoredModel": "mine",
+    "connect": "mine",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

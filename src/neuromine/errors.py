@@ -1,11 +1,17 @@
 """The one exception for users' mistakes, and the wording that such messages share."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
 class NeuromineError(ValueError):
     """A mistake that the user can mend. The message names the place, the value and the fix."""
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that a user's value cannot steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

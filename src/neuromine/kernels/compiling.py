@@ -1,12 +1,14 @@
 """How kernels are compiled, and where their machine code is kept."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
 
 # Kernels allocate nothing, so reference counting (`_nrt`) would only cost time.
@@ -23,6 +25,26 @@ def _cache_folder() -> Path:
 
 
 _CACHE_FOLDER = str(_cache_folder())
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once. Numba sends no event for code that it finds in the cache."""
+
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.given and event.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.given = True
+            logging.getLogger("neuromine").warning(
+                "Compiling neuromine's kernels for this processor. That takes up to half a "
+                "minute, and happens once."
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -33,3 +33,22 @@ def fill_feed(fields: Any, feeds: Any, knots: Any, out: Any) -> None:
                     length -= half
                 fraction = (x - xs[low]) / (xs[low + 1] - xs[low])
                 target[case * width] = low + min(1.0, max(0.0, fraction))
+
+
+@kernel
+def scale_numbers(fields: Any, limits: Any, flagged: Any) -> None:
+    """Fill, clip and scale the first fields in place, flagging values outside the known range.
+
+    `limits[j]` is (least, most, low, high, fill, centre, scale), as in `NumberCoding`.
+    """
+    for j in range(len(limits)):
+        values, flags = fields[j], flagged[j]
+        least, most, low, high = limits[j, 0], limits[j, 1], limits[j, 2], limits[j, 3]
+        fill, centre, scale = limits[j, 4], limits[j, 5], limits[j, 6]
+        for case in range(fields.shape[1]):
+            x = values[case]
+            x = x if x == x else fill
+            flags[case] = (x < least) | (x > most)
+            x = low if x < low else x
+            x = high if x > high else x
+            values[case] = (x - centre) / scale

@@ -185,8 +185,8 @@ if_positive = _ternary(_if_positive)
 def _define_operator(python_operator: Any, instruction: str) -> None:
     lanewise = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b))
 
-    @overload(python_operator)
-    def _(a, b):  # type: ignore[no-untyped-def]  # Numba compares it with the lambda's signature
+    @overload(python_operator, strict=False)
+    def _(a: Any, b: Any) -> Any:
         if isinstance(a, Lanes) or isinstance(b, Lanes):
             return lambda a, b: lanewise(a, b)
         return None

@@ -3,8 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from neuromine.kernels.codes import (
     ADAM,
     BINARY_ENTROPY,

@@ -101,6 +101,12 @@ class Program:
         self.instructions = np.array(self._instructions, dtype=codes.INSTRUCTION)
         self.instructions["weights"][self.instructions["kind"] == codes.CURVE] += self.n_free
 
+    @property
+    def work(self) -> int:
+        """Roughly what a case costs, in multiplications."""
+        products = self.instructions[self.instructions["kind"] == codes.DOT]
+        return int((products["size"] * products["depth"]).sum() + 16 * self.height)
+
     def feed(self, fields: Floats, dtype: DTypeLike) -> NDArray:
         """Cases as rows, with each curve's input turned into a position among its knots."""
         out = np.zeros((fields.shape[1], self.feed_width), dtype)

@@ -1,5 +1,6 @@
 """What a file's name says about its format."""
 
+from os import PathLike, fspath
 from pathlib import PurePath
 
 STANDARD_STREAM = "-"
@@ -18,6 +19,10 @@ def format_of(name: str) -> tuple[str, str | None]:
     if path.suffix in COMPRESSIONS and inner in TEXT_ENDINGS:
         return inner, COMPRESSIONS[path.suffix]
     return path.suffix, None
+
+
+def is_delimited(name: str | PathLike[str]) -> bool:
+    return format_of(fspath(name))[0] in (".csv", ".tsv", ".txt")
 
 
 def is_file_name(source: str) -> bool:

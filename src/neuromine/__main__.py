@@ -1,0 +1,3 @@
+from neuromine.cli import main
+
+main()

@@ -1,0 +1,167 @@
+"""Fit each column's coding to the training rows."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
+from neuromine.cases.roles import Roles, assign_roles
+from neuromine.cases.values import Values, as_numbers, distinct, state_texts
+from neuromine.errors import NeuromineError, listed
+from neuromine.network.layers import Floats
+from neuromine.threads import map_on_threads
+
+ENCODINGS = ("auto", "zscore", "minmax", "none")
+MOST_CLASSES = 1_000
+MOST_STATES = 1_000
+# Larger magnitudes are cut to this, so that their squares and sums stay finite.
+LARGEST_NUMBER = 1e140
+
+# A column with more states than this pools those with fewer rows than that.
+_STATES_BEFORE_POOLING = 20
+_ROWS_FOR_A_STATE = 5
+# Inputs are clipped this many spans of the data beyond either end of it.
+_REACH = 10
+_OUTLYING_SHARE = 0.005
+_ROWS_TO_TELL_AN_OUTLIER = 20
+
+
+def fit_columns(
+    table: pa.Table, roles: Roles, encoding: str, threads: int | None = None
+) -> tuple[Column, ...]:
+    """Every column of the training rows with its role and, if it is used, its coding."""
+
+    def coded(assigned: tuple[Column, bool]) -> Column:
+        column, states = assigned
+        values = table[column.name]
+        if column.role == "target":
+            return replace(column, coding=(_classes if states else _quantity)(column.name, values))
+        if column.role != "input":
+            return column
+        coding = _states(values) if states else _numbers(column, as_numbers(values), encoding)
+        if coding is None:
+            return replace(column, role="ignored", reason="the same in every row")
+        return replace(column, coding=coding)
+
+    columns = tuple(map_on_threads(coded, assign_roles(table, roles), threads))
+    if not any(column.role == "input" for column in columns):
+        reasons = [f"{c.name} ({c.reason})" for c in columns if c.role != "target"]
+        left_out = f" Left out: {listed(reasons)}." if reasons else ""
+        raise NeuromineError(f"There is no column to learn from.{left_out}")
+    return columns
+
+
+def _counted(values: Values) -> tuple[pa.Array, Counter[str | None]]:
+    found, places = distinct(values)
+    counts: Counter[str | None] = Counter()
+    for state, count in zip(state_texts(found), np.bincount(places).tolist(), strict=True):
+        counts[state] += count
+    return found, counts
+
+
+def _classes(name: str, values: Values) -> StateCoding:
+    """Classes in the order of their values, as scikit-learn has them."""
+    found, counts = _counted(values)
+    del counts[None]
+    if len(counts) > MOST_CLASSES:
+        raise NeuromineError(
+            f'The target "{name}" has {len(counts):,} classes; the limit is {MOST_CLASSES:,}. '
+            "Is it a key, or a quantity written as text?"
+        )
+    if len(counts) < 2:
+        raise NeuromineError(
+            f'The target "{name}" has only one class ({listed(counts) or "NULL"}) in the '
+            "training rows, so there is nothing to tell apart."
+        )
+    ordered = dict.fromkeys(state_texts(found.take(pc.sort_indices(found))))
+    states = tuple(state for state in ordered if state is not None)
+    return StateCoding(states, tuple(counts[state] for state in states))
+
+
+def _states(values: Values) -> StateCoding | None:
+    _, counts = _counted(values)
+    if len(counts) < 2:
+        return None
+    ranked = sorted(counts, key=lambda state: (-counts[state], state is None, state or ""))
+    kept = ranked
+    if len(ranked) > _STATES_BEFORE_POOLING:
+        common = sum(counts[state] >= _ROWS_FOR_A_STATE for state in ranked)
+        kept = ranked[: min(MOST_STATES, max(_STATES_BEFORE_POOLING, common))]
+    pooled = ranked[len(kept) :]
+    states = tuple(sorted(kept, key=lambda state: (state is None, state or "")))
+    return StateCoding(
+        states,
+        tuple(counts[state] for state in states),
+        other_count=sum(counts[state] for state in pooled),
+        rare=tuple(sorted(state for state in pooled[:MOST_STATES] if state is not None)),
+    )
+
+
+def _finite(numbers: Floats) -> Floats:
+    finite = np.isfinite(numbers)
+    return np.clip(numbers if finite.all() else numbers[finite], -LARGEST_NUMBER, LARGEST_NUMBER)
+
+
+def _quantity(name: str, values: Values) -> NumberCoding:
+    numbers = _finite(as_numbers(values))
+    if not len(numbers):
+        raise NeuromineError(f'The target "{name}" has no value in the training rows.')
+    mean, least, most = float(numbers.mean()), float(numbers.min()), float(numbers.max())
+    scale = float(numbers.std()) if most > least else 0.0
+    return NumberCoding(mean, scale or 1.0, least, most, mean, least, most)
+
+
+def _numbers(column: Column, numbers: Floats, encoding: str) -> NumberCoding | None:
+    finite = _finite(numbers)
+    missing = len(finite) < len(numbers) and bool(np.isnan(numbers).any())
+    least, most = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+    if least == most and len(finite) in (0, len(numbers)):
+        return None
+    bottom, top, fill = least, most, float(finite.mean())
+    if encoding == "auto":
+        # One wild value would otherwise set the scale, and flatten all the others.
+        ordered = np.sort(finite)
+        fill = float(ordered[len(ordered) // 2])
+        outlying = max(1, int(len(ordered) * _OUTLYING_SHARE))
+        if len(ordered) >= _ROWS_TO_TELL_AN_OUTLIER and ordered[outlying] < ordered[-1 - outlying]:
+            bottom, top = float(ordered[outlying]), float(ordered[-1 - outlying])
+    reach = _REACH * ((top - bottom) or 1.0)
+    low, high = bottom - reach, top + reach
+
+    if encoding == "none" and column.kind != "moment":
+        centre, scale = 0.0, 1.0
+    elif encoding == "minmax":
+        centre, scale = least, most - least
+    else:
+        clipped = np.clip(finite, low, high)
+        centre, scale = float(clipped.mean()), float(clipped.std()) if most > least else 1.0
+    coding = NumberCoding(centre, scale or 1.0, low, high, fill, least, most, missing)
+    if column.kind == "time":
+        return replace(coding, cycles=("day",))
+    if column.kind == "moment":
+        # New rows are usually later than the old ones: that is neither a surprise to flag, nor
+        # a reason to carry a trend far.
+        span = top - bottom
+        return replace(
+            coding,
+            cycles=_cycles(finite, span),
+            low=bottom - span,
+            high=top + span,
+            least=least - span,
+            most=most + span,
+        )
+    return coding
+
+
+def _cycles(days: Floats, span: float) -> tuple[str, ...]:
+    """The cycles that the moments go round at least twice, in steps fine enough to show them."""
+    step = np.median(np.diff(np.unique(days))) if span else 0.0
+    whole_days = (days % 1 == days[0] % 1).all()
+    return tuple(
+        name
+        for name, period in CYCLES.items()
+        if span >= 1.9 * period and (not whole_days if name == "day" else step < 0.9 * period)
+    )

@@ -1,0 +1,105 @@
+"""Shuffle and split rows by what they hold, so that the order they arrive in changes nothing."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from neuromine.cases.values import Values, as_numbers, distinct, kind_of, state_texts, unpacked
+from neuromine.kernels.hashing import fold_in, hash_texts
+from neuromine.network.layers import Floats, Integers
+
+_NULL_BITS = 0x7FF8_0000_0000_0000
+_LARGEST_EXACT_FLOAT = 2.0**53
+
+
+def _text_bits(values: Values) -> Integers:
+    found, rows = distinct(values)
+    if not (pa.types.is_string(found.type) or pa.types.is_large_string(found.type)):
+        found = pa.array(state_texts(found), pa.string())
+    _, offsets, characters = found.cast(pa.large_string()).buffers()
+    bits = np.empty(len(found), np.int64)
+    text = np.frombuffer(characters or b"", np.uint8).copy()
+    hash_texts(text, np.frombuffer(offsets, np.int64).copy(), bits)
+    bits[found.is_null().to_numpy(zero_copy_only=False)] = _NULL_BITS
+    return bits[rows]
+
+
+def _value_bits(values: Values) -> Integers:
+    """64 bits per row that follow the value and not its type: 3 and 3.0 get the same."""
+    values = unpacked(values)
+    if kind_of(values.type) in ("text", "empty"):
+        return _text_bits(values)
+    numbers = as_numbers(values) + 0.0  # a copy, in which -0 is 0
+    bits, null = numbers.view(np.int64), np.isnan(numbers)
+    if pa.types.is_integer(values.type) and (long := np.abs(numbers) >= _LARGEST_EXACT_FLOAT).any():
+        bits[long] = values.filter(long).to_numpy().view(np.int64)
+    if null.any():
+        bits[null] = _NULL_BITS
+    return bits
+
+
+def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
+    hashes = np.zeros(n_rows, np.int64)
+    fold_in(hashes, np.full(n_rows, seed, np.int64))
+    for values in columns:
+        if kind_of(values.type) != "other":
+            fold_in(hashes, _value_bits(values))
+    return hashes
+
+
+def shuffled(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
+    """Row numbers in a random order that depends only on the seed and the rows' values."""
+    hashes = _hashes(columns, n_rows, seed)
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    copy_number = _rank_in_runs(hashes)
+    if not copy_number.any():
+        return order
+    # Copies of a row are rows in their own right: scatter them, or they would share every fate.
+    fold_in(hashes, copy_number)
+    return order[np.argsort(hashes)]
+
+
+def _rank_in_runs(ordered: NDArray) -> Integers:
+    places = np.arange(len(ordered))
+    starts = np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]
+    return places - np.maximum.accumulate(places * starts)
+
+
+def dealt(strata: NDArray) -> Floats:
+    """Spread shuffled rows evenly over 0 to 1 within each stratum.
+
+    The rows in any range are then a stratified sample, whose share is the range's length.
+    """
+    _, strata, counts = np.unique(strata, return_inverse=True, return_counts=True)
+    order = np.argsort(strata.astype(np.min_scalar_type(len(counts))), kind="stable")
+    positions = np.empty(len(strata))
+    positions[order] = (_rank_in_runs(strata[order]) + 0.5) / counts[strata[order]]
+    return positions
+
+
+def stratified_sample(strata: NDArray, share: float) -> NDArray[np.bool_]:
+    """Which of some shuffled rows to hold out. Each stratum keeps a row for training."""
+    held = dealt(strata) < share
+    held[len(strata) - 1 - np.unique(strata[::-1], return_index=True)[1]] = False
+    return held
+
+
+def latest(values: Values, share: float) -> NDArray[np.bool_]:
+    """The last rows in the order of `values`. Ties stay together, and NULL comes first."""
+    ranks = pc.rank(unpacked(values), sort_keys=[("", "ascending", "at_start")], tiebreaker="min")
+    held: NDArray[np.bool_] = ranks.to_numpy() > len(values) - round(share * len(values))
+    return held
+
+
+def whole_groups(values: Values, share: float, seed: int) -> NDArray[np.bool_]:
+    """All the rows of some entities, chosen at random until they come nearest to the share."""
+    _, entity, sizes = np.unique(
+        _hashes([values], len(values), seed), return_inverse=True, return_counts=True
+    )
+    n_held = 1 + np.abs(np.cumsum(sizes) - share * len(values)).argmin()
+    held: NDArray[np.bool_] = entity < min(n_held, len(sizes) - 1)
+    return held

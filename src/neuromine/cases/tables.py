@@ -1,0 +1,108 @@
+"""Frames and arrays as Arrow tables, and columns found by name."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.text import Spelling, infer_types
+from neuromine.cases.values import state_text
+from neuromine.errors import NeuromineError, listed, suggestion
+
+MOST_COLUMNS = 2_000
+_PLAIN_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_frame(data: Any) -> bool:
+    """Whether `data` has named columns. A dict-like sparse matrix does not."""
+    if isinstance(data, Mapping):
+        return not hasattr(data, "shape")
+    return hasattr(data, "columns") or isinstance(data, pa.RecordBatchReader)
+
+
+def as_table(data: Any) -> pa.Table:
+    """An Arrow table, a pandas or Polars frame, or a mapping of names to columns."""
+    if isinstance(data, pa.Table):
+        table = data
+    elif hasattr(data, "iloc") and hasattr(data, "columns"):
+        # Column by column is several times quicker for a few rows than pyarrow's converter.
+        columns = [as_column(series.array) for _, series in data.items()]
+        table = pa.Table.from_arrays(columns, names=[str(name) for name in data.columns.tolist()])
+    elif isinstance(data, Mapping):
+        try:
+            table = pa.table({str(name): as_column(values) for name, values in data.items()})
+        except pa.ArrowInvalid as error:
+            raise NeuromineError(f"The columns differ in length: {error}") from None
+    elif hasattr(data, "__arrow_c_stream__"):
+        table = pa.table(data)
+    else:
+        raise NeuromineError(
+            f"A {type(data).__name__} is not a table. Give a file, a table's name, a SELECT, "
+            "an Arrow table, a data frame, or a dict of columns."
+        )
+    names = table.schema.names
+    if len(names) > MOST_COLUMNS:
+        raise NeuromineError(
+            f"The table has {len(names):,} columns; the limit is {MOST_COLUMNS:,}."
+        )
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise NeuromineError(f"Column names must differ, but these repeat: {listed(repeated)}.")
+    return table
+
+
+def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
+    """One column. NaN and None are both NULL, and a mixture of types is text."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if hasattr(values, "__arrow_array__"):
+        return values.__arrow_array__()
+    if type(values).__name__ == "NumpyExtensionArray":
+        values = np.asarray(values)
+    if np.isscalar(values) or values is None:
+        values = [values]
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        cells = [None if type(v).__name__ in ("NAType", "NaTType") else v for v in values]
+        return pa.array([state_text(cell) for cell in cells], pa.string())
+
+
+def type_frame_text(
+    table: pa.Table, names: Iterable[str], given: Spelling | None = None, *, lenient: bool = False
+) -> tuple[pa.Table, dict[str, Spelling]]:
+    """Read as numbers and dates the text that a frame's own reader gave up on.
+
+    Clean whole numbers stay text: any reader could have typed them, so someone chose not to.
+    """
+    texts = [name for name in names if table[name].type in _PLAIN_TEXT]
+    if not texts:
+        return table, {}
+    typed, spellings = infer_types(table, texts, given or Spelling(), lenient=lenient)
+    for name in list(spellings):
+        before, after = table[name], typed[name]
+        if pa.types.is_integer(after.type) and after.null_count == before.null_count:
+            typed = typed.set_column(typed.schema.get_field_index(name), name, before)
+            del spellings[name]
+    return typed, spellings
+
+
+def find_column(name: str, names: Collection[str]) -> str | None:
+    """`name` itself, or the one column that differs from it only in case and outer spaces."""
+    if name in names:
+        return name
+    alike = [other for other in names if other.strip().casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_columns(wanted: str | Iterable[str] | None, names: Collection[str]) -> list[str]:
+    """The table's own spelling of each wanted column."""
+    found = []
+    for name in [wanted] if isinstance(wanted, str) else () if wanted is None else wanted:
+        match = find_column(str(name), names)
+        if match is None:
+            raise NeuromineError(f'There is no column "{name}".{suggestion(str(name), names)}')
+        found.append(match)
+    return list(dict.fromkeys(found))

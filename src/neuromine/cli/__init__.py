@@ -1,0 +1,21 @@
+"""The `neuromine` command. It parses, calls the public API and prints."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from neuromine.errors import NeuromineError, printable
+
+USER_MISTAKE = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    from neuromine.cli.commands import app
+
+    # Nothing here runs on BLAS, and its threads would spin on the cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(args=arguments, prog_name="neuromine")
+    except NeuromineError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(USER_MISTAKE)

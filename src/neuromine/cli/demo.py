@@ -1,0 +1,76 @@
+"""`neuromine demo`: will it rain in Seattle tomorrow?"""
+
+import shlex
+from collections.abc import Callable
+from importlib.resources import as_file, files
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.insight.accuracy import class_metrics
+from neuromine.insight.summary import aligned, metric_text
+from neuromine.mine import Mine
+
+MODEL, TABLE = "demo_rain", "demo_days"
+_TARGET = "rain_tomorrow"
+# The standard error of an AUC on one year of days.
+_DRAWN_AUC = 0.025
+
+
+def run_demo(mine: Mine, run: Callable[[list[str]], object], where: list[str]) -> None:
+    """`run` runs a command, and `where` holds the options that name the database."""
+
+    def shown(*words: str) -> str:
+        return shlex.join(["neuromine", *words, *where])
+
+    def show_and_run(*words: str) -> None:
+        print(f"\n$ {shown(*words)}", flush=True)
+        run([*words, *where])
+
+    days = _days(mine)
+    if TABLE not in mine.tables() or not mine.read(TABLE).equals(days):
+        mine.write(TABLE, days)
+    print(
+        "Will it rain in Seattle tomorrow?\n"
+        f"The table {TABLE} in {mine.database} holds each day's weather\n"
+        "from 2012 to 2015 (NOAA, public domain). We learn from three years and test on the last."
+    )
+    show_and_run(
+        "train", MODEL, TABLE, "--target", _TARGET, "--order-by", "date", "--holdout", "25"
+    )
+    print("\n" + _comparison(mine, days))
+    show_and_run("predict", MODEL, f"SELECT * FROM {TABLE} ORDER BY date DESC LIMIT 3")
+    print("\nTry next:")
+    print("  " + shown("show", MODEL))
+    print("  " + shown("predict", MODEL, TABLE, "--out", "forecast.csv"))
+    print("  " + shown("train", "demo_heat", TABLE, "--target", "temp_max", "--ignore", _TARGET))
+    print("  " + shown("train", "my_model", "my_file.csv", "--target", "my_column"))
+
+
+def _days(mine: Mine) -> pa.Table:
+    with as_file(files(__package__) / "data" / "seattle-weather.csv") as path:
+        days = mine.read(path)
+    tomorrow = np.where(days["precipitation"].to_numpy()[1:] > 0, "yes", "no")
+    return days[:-1].append_column(_TARGET, pa.array(tomorrow))
+
+
+def _comparison(mine: Mine, days: pa.Table) -> str:
+    model = mine.model(MODEL)
+    scores, tested = model.evaluate().targets[_TARGET], days[-model.record.rows_held_out :]
+    wet_today = tested["precipitation"].to_numpy() > 0
+    truth = (tested[_TARGET].to_numpy() == "yes").astype(np.int64)
+    forecasts = {
+        "network": scores.metrics,
+        "linear model": scores.baselines["linear"],
+        '"same as today"': class_metrics(truth, np.column_stack([~wet_today, wet_today]) * 1.0),
+    }
+    rows = [
+        [name, metric_text("accuracy", metrics["accuracy"]), metric_text("auc", metrics["auc"])]
+        for name, metrics in forecasts.items()
+    ]
+    network, linear, today = (metrics["auc"] or 0.0 for metrics in forecasts.values())
+    verdict = f'The network {"beats" if network > today else "does not beat"} "same as today"'
+    if abs(network - linear) < _DRAWN_AUC:
+        verdict += ", and it is a draw with the linear model:\n"
+        verdict += "  these few readings hide little that a straight line misses"
+    return f"Forecasts for 2015\n{aligned([['', 'accuracy', 'AUC'], *rows])}\n\n  {verdict}."

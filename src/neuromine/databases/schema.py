@@ -1,0 +1,136 @@
+"""The stored tables. docs/store.md describes them for their readers."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+WHOLE, COUNT, REAL, TEXT, MOMENT = (
+    pa.int32(),
+    pa.int64(),
+    pa.float64(),
+    pa.string(),
+    pa.timestamp("us"),
+)
+
+
+class Table(NamedTuple):
+    name: str
+    columns: dict[str, pa.DataType]
+    key: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(self.columns)
+
+
+FORMAT = Table("neuromine_format", {"format_version": WHOLE}, key=("format_version",))
+MODELS = Table(
+    "neuromine_models",
+    {
+        "model_id": WHOLE,
+        "name": TEXT,
+        "version": WHOLE,
+        "status": TEXT,
+        "algorithm": TEXT,
+        "settings": TEXT,
+        "source": TEXT,
+        "split": TEXT,
+        "rows_read": COUNT,
+        "rows_trained": COUNT,
+        "rows_held_out": COUNT,
+        "rows_skipped": COUNT,
+        "kept_run": WHOLE,
+        "kept_step": WHOLE,
+        "scores": TEXT,
+        "notes": TEXT,
+        "seconds": REAL,
+        "created_at": MOMENT,
+    },
+    key=("model_id",),
+)
+COLUMNS = Table(
+    "neuromine_columns",
+    {
+        "model_id": WHOLE,
+        "column_id": WHOLE,
+        "name": TEXT,
+        "role": TEXT,
+        "kind": TEXT,
+        "type": TEXT,
+        "reason": TEXT,
+        "encoding": TEXT,
+        "spelling": TEXT,
+        "outputs": TEXT,
+    },
+    key=("model_id", "column_id"),
+    optional=("reason", "encoding", "outputs"),
+)
+LAYERS = Table(
+    "neuromine_layers",
+    {
+        "model_id": WHOLE,
+        "layer_id": WHOLE,
+        "name": TEXT,
+        "rule": TEXT,
+        "sources": TEXT,
+        "member": WHOLE,
+        "output_number": WHOLE,
+    },
+    key=("model_id", "layer_id"),
+    optional=("member", "output_number"),
+)
+NODES = Table(
+    "neuromine_nodes",
+    {
+        "model_id": WHOLE,
+        "node_id": WHOLE,
+        "layer_id": WHOLE,
+        "label": TEXT,
+        "activation": TEXT,
+        "gain": REAL,
+    },
+    key=("model_id", "node_id"),
+    optional=("layer_id",),
+)
+WEIGHTS = Table(
+    "neuromine_weights",
+    {"model_id": WHOLE, "from_node": WHOLE, "to_node": WHOLE, "weight": REAL},
+    key=("model_id", "from_node", "to_node"),
+)
+KNOTS = Table(
+    "neuromine_knots",
+    {"model_id": WHOLE, "node_id": WHOLE, "knot": WHOLE, "x": REAL, "y": REAL},
+    key=("model_id", "node_id", "knot"),
+)
+STEPS = Table(
+    "neuromine_steps",
+    {
+        "model_id": WHOLE,
+        "run": WHOLE,
+        "step": WHOLE,
+        "stage": TEXT,
+        "error": REAL,
+        "rate": REAL,
+        "seconds": REAL,
+    },
+    key=("model_id", "run", "step", "stage"),
+    optional=("rate", "seconds"),
+)
+WEIGHT_LOG = Table(
+    "neuromine_weight_log",
+    {
+        "model_id": WHOLE,
+        "step": WHOLE,
+        "from_node": WHOLE,
+        "to_node": WHOLE,
+        "weight": REAL,
+        "delta": REAL,
+    },
+    key=(),
+)
+
+# Each comes after the tables that it refers to.
+MODEL_TABLES = (MODELS, COLUMNS, LAYERS, NODES, WEIGHTS, KNOTS, STEPS, WEIGHT_LOG)

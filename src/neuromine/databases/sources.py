@@ -1,0 +1,165 @@
+"""Read a source of rows: a file, a table or view, a SELECT, or a frame."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.cases.columns import Column
+from neuromine.cases.tables import as_table, find_column, type_frame_text
+from neuromine.cases.text import Spelling, infer_types, parse_text
+from neuromine.databases.duck import DuckDatabase, Session, quoted
+from neuromine.databases.files import is_file_name, read_file
+from neuromine.databases.schema import FORMAT, MODEL_TABLES
+from neuromine.errors import NeuromineError, suggestion
+
+_QUERY = re.compile(
+    r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|from|values)[\s(*]", re.I | re.S
+)
+_NAME_PART = r'"(?:[^"]|"")+"|\[[^\]]+\]|`[^`]+`|[^."\[`]+'
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's word on what a file leaves open."""
+
+    sheet: str | None = None
+    missing: Collection[str] = ()
+    decimal: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.missing, str):
+            object.__setattr__(self, "missing", (self.missing,))
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(self.decimal, self.dates)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows as they were found. A database's types are trusted; other text may yet be typed."""
+
+    table: pa.Table
+    description: str
+    untyped: tuple[str, ...] = ()
+    given: Spelling = field(default_factory=Spelling)
+    hint: Spelling | None = None  # only a file has one
+    notes: tuple[str, ...] = ()
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+
+    def typed(self, skip: Collection[str] = ()) -> "Source":
+        """With numbers and dates in place of the text that spells them."""
+        names = [name for name in self.untyped if name not in skip]
+        if self.hint is None:
+            table, spellings = type_frame_text(self.table, names, self.given)
+        else:
+            table, spellings = infer_types(self.table, names, self.given, hint=self.hint)
+        return replace(self, table=table, spellings=spellings)
+
+    def typed_like(self, columns: Sequence[Column]) -> pa.Table:
+        """A file's rows, read as a model's training file was: `007` stays a category.
+
+        What is left ambiguous stays text, for the encoder to read or refuse if it is needed.
+        """
+        if self.hint is None:
+            return self.table
+        table = self.table
+        known = {find_column(c.name, self.untyped): c for c in columns if c.coding}
+        for name, column in known.items():
+            if name is not None and column.kind == "moment":
+                spelling = Spelling(dates=self.given.dates or column.spelling.dates)
+                moments = parse_text(name, table[name], "moment", spelling)
+                table = table.set_column(table.schema.get_field_index(name), name, moments)
+        names = [n for n in self.untyped if n not in known or known[n].kind == "number"]
+        marks = {column.spelling.decimal for column in known.values()} - {None}
+        hint = Spelling(decimal=marks.pop()) if len(marks) == 1 else self.hint
+        return infer_types(table, names, self.given, hint=hint, lenient=True)[0]
+
+
+def is_query(text: str) -> bool:
+    return bool(_QUERY.match(text)) and not is_file_name(text)
+
+
+def read_source(source: Any, database: DuckDatabase, reading: Reading) -> Source:
+    if not isinstance(source, str | os.PathLike):
+        table = as_table(source)
+        return Source(
+            table, f"a {type(source).__name__}", tuple(table.schema.names), reading.spelling
+        )
+    text = os.fspath(source)
+    if isinstance(source, str) and not (
+        text == "-" or (is_file_name(text) and os.path.exists(text))
+    ):
+        with database.session() as session:
+            if name := find_table(session, text):
+                return Source(as_table(session.read(f"SELECT * FROM {quoted(*name)}")), text)
+            if is_query(text):
+                return Source(as_table(session.read_query(text)), text)
+            if not is_file_name(text) and not os.path.exists(text):
+                names = user_tables(session)
+                raise NeuromineError(
+                    f'There is no file "{text}", and no such table in {database}.'
+                    + suggestion(text, names)
+                )
+    file = read_file(text, sheet=reading.sheet, missing=reading.missing)
+    description = "standard input" if text == "-" else str(Path(text).absolute())
+    return Source(
+        as_table(file.table), description, file.untyped, reading.spelling, file.hint, file.notes
+    )
+
+
+def name_parts(text: str) -> tuple[str, ...]:
+    """`sales.days`, with any SQL quoting removed. What is no such name is one odd name."""
+    match = re.fullmatch(f"({_NAME_PART})(?:\\.({_NAME_PART}))?", text)
+    if not match:
+        return (text,)
+    parts = [part for part in match.groups() if part]
+    return tuple(p[1:-1].replace('""', '"') if p[0] in '"[`' else p for p in parts)
+
+
+def find_table(session: Session, text: str) -> tuple[str, str] | None:
+    """The schema and name that `text` means: as it stands, or else as SQL would read it."""
+    tables, schema = session.tables(), session.default_schema()
+    for wanted in ((schema, text), (schema, *name_parts(text))[-2:]):
+        alike = [table for table in tables if _folded(table) == _folded(wanted)]
+        if alike:
+            return next((table for table in alike if table == wanted), alike[0])
+    return None
+
+
+def _folded(name: Sequence[str]) -> list[str]:
+    return [part.casefold() for part in name]
+
+
+def _is_ours(name: str) -> bool:
+    return name.casefold() in (table.name for table in (FORMAT, *MODEL_TABLES))
+
+
+def user_tables(session: Session) -> list[str]:
+    default = session.default_schema()
+    tables = [table for table in session.tables() if not _is_ours(table[1])]
+    return [name if schema == default else f"{schema}.{name}" for schema, name in tables]
+
+
+def write_table(database: DuckDatabase, name: str, rows: pa.Table, replace: bool) -> None:
+    with database.session(write=True) as session:
+        session.write(check_destination(session, name, replace), rows)
+
+
+def check_destination(session: Session, text: str, replace: bool) -> tuple[str, ...]:
+    """The name under which to write the table `text`."""
+    existing = find_table(session, text)
+    name = existing or name_parts(text)
+    if _is_ours(name[-1]):
+        raise NeuromineError(f"{name[-1]} belongs to the store of models. Choose another name.")
+    if existing and not replace:
+        raise NeuromineError(
+            f'The table "{text}" exists. Use --replace (replace=True) to overwrite it.'
+        )
+    return name

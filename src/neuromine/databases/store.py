@@ -1,0 +1,156 @@
+"""Named, versioned models, kept as ordinary tables."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.databases.duck import DuckDatabase, Session, quoted
+from neuromine.databases.model_rows import (
+    DEFINING_TABLES,
+    as_json,
+    history_rows,
+    model_from,
+    model_rows,
+)
+from neuromine.databases.record import Record, split_label
+from neuromine.databases.schema import FORMAT, FORMAT_VERSION, MODEL_TABLES, MODELS, Table
+from neuromine.errors import NeuromineError, listed, suggestion
+from neuromine.model import Model
+from neuromine.training.history import History
+
+_JSON_FIELDS = ("settings", "split", "scores", "notes")
+
+
+class Store:
+    def __init__(self, database: DuckDatabase) -> None:
+        self.database = database
+
+    def records(self) -> list[Record]:
+        """Every complete version of every model, oldest first."""
+        with self.database.session() as session:
+            return [record for record in self._records(session) if record.status == "complete"]
+
+    def check_writable(self) -> None:
+        """Raise now what saving would raise after a long training."""
+        self.database.check_writable()
+        self.records()
+
+    def load(self, label: str) -> tuple[Record, Model]:
+        with self.database.session() as session:
+            record = self._newest(session, label)
+            rows = {table.name: self._rows(session, table, record) for table in DEFINING_TABLES}
+        try:
+            return record, model_from(rows)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise NeuromineError(
+                f"{record.label} is damaged in {self.database}: {error}"
+            ) from error
+
+    def rows(self, table: Table, record: Record) -> pa.Table:
+        with self.database.session() as session:
+            return self._rows(session, table, self._newest(session, record.label))
+
+    def save(self, record: Record, model: Model, history: History) -> Record:
+        """Add the next version of `record.name`, whole or not at all."""
+        rows = model_rows(model) | history_rows(history)
+        with self.database.session(write=True) as session:
+            if not self._exists(session):
+                for table in (FORMAT, *MODEL_TABLES):
+                    session.create(table)
+                session.insert(FORMAT, pa.table({"format_version": [FORMAT_VERSION]}))
+            records = self._records(session)
+            earlier = _named(records, record.name)
+            record = replace(
+                record,
+                model_id=1 + max((other.model_id for other in records), default=0),
+                name=earlier[0].name if earlier else record.name,
+                version=1 + max((other.version for other in earlier), default=0),
+            )
+            row = {k: as_json(v) if k in _JSON_FIELDS else v for k, v in asdict(record).items()}
+            session.insert(MODELS, pa.Table.from_pylist([row], MODELS.schema))
+            for table in MODEL_TABLES:
+                if own := rows.get(table.name):
+                    model_id = pa.array(np.full(len(own), record.model_id))
+                    session.insert(
+                        table, own.add_column(0, "model_id", model_id).cast(table.schema)
+                    )
+        return _record_from(row)
+
+    def drop(self, label: str) -> list[Record]:
+        """Delete one version, or under a bare name every version. Returns what is gone."""
+        with self.database.session() as session:
+            self._matching(session, label)
+        with self.database.session(write=True) as session:
+            doomed = self._matching(session, label)
+            ids = ", ".join(str(record.model_id) for record in doomed)
+            for table in reversed(MODEL_TABLES):
+                session.execute(f"DELETE FROM {quoted(table.name)} WHERE model_id IN ({ids})")
+        return doomed
+
+    def _exists(self, session: Session) -> bool:
+        """Whether there is a store. One that this release cannot use whole is an error."""
+        schema = session.default_schema()
+        present = {name for owner, name in session.tables() if owner == schema}
+        absent = [table.name for table in (FORMAT, *MODEL_TABLES) if table.name not in present]
+        if len(absent) > len(MODEL_TABLES):
+            return False
+        if FORMAT.name not in absent:
+            found = session.read(f"SELECT format_version FROM {FORMAT.name}")[0].to_pylist()
+            if found != [FORMAT_VERSION]:
+                newer = any(version > FORMAT_VERSION for version in found)
+                raise NeuromineError(
+                    f"The store in {self.database} has format {listed(found) or 'unknown'}, and "
+                    f"this neuromine reads format {FORMAT_VERSION}." + " Upgrade neuromine." * newer
+                )
+        if absent:
+            raise NeuromineError(
+                f"The store in {self.database} is damaged: it lacks {listed(absent)}."
+            )
+        return True
+
+    def _records(self, session: Session) -> list[Record]:
+        if not self._exists(session):
+            return []
+        names = ", ".join(map(quoted, MODELS.columns))
+        rows = session.read(f"SELECT {names} FROM {MODELS.name} ORDER BY model_id").to_pylist()
+        return [_record_from(row) for row in rows]
+
+    def _matching(self, session: Session, label: str) -> list[Record]:
+        name, version = split_label(label)
+        records = self._records(session)
+        named = _named(records, name)
+        if not named:
+            hint = suggestion(name, [record.name for record in records]) or " It holds no models."
+            raise NeuromineError(f'There is no model "{name}" in {self.database}.{hint}')
+        matching = [record for record in named if version in (None, record.version)]
+        if not matching:
+            raise NeuromineError(f"There is no {label}, only {listed(r.label for r in named)}.")
+        return matching
+
+    def _newest(self, session: Session, label: str) -> Record:
+        complete = [r for r in self._matching(session, label) if r.status == "complete"]
+        if not complete:
+            raise NeuromineError(f"{label} has not finished training.")
+        return max(complete, key=lambda record: record.version)
+
+    def _rows(self, session: Session, table: Table, record: Record) -> pa.Table:
+        names = ", ".join(map(quoted, list(table.columns)[1:]))
+        return session.read(
+            f"SELECT {names} FROM {table.name} WHERE model_id = {record.model_id:d}"
+        )
+
+
+def _named(records: list[Record], name: str) -> list[Record]:
+    return [record for record in records if record.name.casefold() == name.casefold()]
+
+
+def _record_from(row: dict[str, Any]) -> Record:
+    try:
+        return Record(**{k: json.loads(v) if k in _JSON_FIELDS else v for k, v in row.items()})
+    except json.JSONDecodeError as error:
+        raise NeuromineError(
+            f"The row of {MODELS.name} with model_id {row['model_id']} holds damaged JSON: {error}"
+        ) from None

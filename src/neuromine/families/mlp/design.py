@@ -1,0 +1,201 @@
+"""The settings of a perceptron, and the recipe that fills in those left at "auto".
+
+The figures come from random searches on the tuning tables named in docs/performance.md.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from neuromine.cases.columns import NumberCoding
+from neuromine.families.base import Family, Lesson
+from neuromine.model import output_sizes
+from neuromine.network.layers import NODE_ACTIVATIONS
+from neuromine.settings import AUTO, Amount, OneOf, Sizes, Whole, setting
+from neuromine.training.history import WEIGHT_LOGS
+from neuromine.training.trainer import OPTIMIZERS
+
+# Every weight costs time in SQL, so a network stays within this unless more proves better.
+WEIGHT_BUDGET = 20_000
+_KNOT_BUDGET = 16_000
+_MOST_KNOTS, _FEWEST_KNOTS = 160, 12
+# The kernels work on six nodes at a time.
+_WIDTHS = range(60, 0, -6)
+_LARGER_HIDDEN = (96, 48)
+_STEPS, _LARGER_STEPS, _SGD_STEPS = 1_500, 3_000, 6_000
+_ROWS_TO_VALIDATE = {"classes": 40, "quantities": 12}
+_MOST_VALIDATION_ROWS = 50_000
+_ROWS_FOR_A_LARGER_NETWORK = 1_000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Settings(Family):
+    hidden: Any = setting(
+        AUTO, Sizes(4_096, 16), "The hidden layers' sizes. auto chooses two layers from the data."
+    )
+    activation: str = setting(
+        "relu",
+        OneOf(tuple(a for a in NODE_ACTIVATIONS if a != "exp")),
+        "The hidden nodes' activation.",
+    )
+    output: str = setting(
+        AUTO,
+        OneOf((AUTO, "sigmoid")),
+        "auto learns classes by cross-entropy and quantities on a linear node; "
+        "sigmoid learns both on sigmoid nodes by squared error.",
+    )
+    members: Any = setting(
+        AUTO, Whole(1, 64), "Networks in the committee. auto is 4, or 1 with no hidden layer."
+    )
+    curves: Any = setting(
+        AUTO,
+        Whole(0, 16),
+        "Learned curves per number; categories then get a few learned scores each. "
+        "auto is 3, or 0 with no hidden layer or a chosen encoding.",
+    )
+    epochs: Any = setting(AUTO, Whole(1, 10_000_000), "The most passes over the rows.")
+    batch_size: Any = setting(AUTO, Whole(1, 10**9), "Rows per update of the weights.")
+    validation: Any = setting(
+        AUTO,
+        Amount(below=1),
+        "The share of rows on which each member is tested, to stop at the best epoch. "
+        "0 trains all epochs on all rows.",
+    )
+    dropout: float = setting(0.0, Amount(below=1), "The share of hidden nodes dropped per row.")
+    optimizer: str = setting(
+        "adam",
+        OneOf(tuple(OPTIMIZERS)),
+        "adam is AdamW with a warm-up, a cosine decay and averaged weights; "
+        "sgd is plain descent at a level rate.",
+    )
+    learning_rate: Any = setting(AUTO, Amount(zero=False), "The rate; for adam, its peak.")
+    momentum: float = setting(0.9, Amount(below=1), "The momentum; for adam, β₁.")
+    weight_decay: Any = setting(
+        AUTO, Amount(), "Each step shrinks the weights by this times the rate."
+    )
+    initial_range: Any = setting(
+        AUTO, Amount(zero=False), "Weights start uniform in ± this. auto is 1/√(a node's inputs)."
+    )
+    recall_outputs: int = setting(
+        0,
+        Whole(0, 16),
+        "Extra copies of each output, whose errors add to the hidden nodes'. "
+        "They are dropped after training.",
+    )
+    weight_log: str = setting(
+        "sample",
+        OneOf(WEIGHT_LOGS),
+        "sample logs up to 256 weights at up to 100 epochs; all logs every one at every epoch.",
+    )
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the settings that may be "auto" have come to.
+
+    `knots` is the most that a curve may have, and `waves` how wavy its fellows start.
+    """
+
+    hidden: tuple[int, ...]
+    members: int
+    curves: int
+    knots: int
+    epochs: int
+    batch_size: int
+    validation: float
+    waves: float
+    learning_rate: float
+    weight_decay: float
+
+
+def scores_per_category(n_states: int) -> int:
+    """How many learned scores stand for a category. Very many states can afford few each."""
+    return min(n_states - 1, 4 if n_states < 12 else 6, max(2, 600 // n_states))
+
+
+def first_design(settings: Settings, lesson: Lesson) -> Design:
+    def chosen(name: str, automatic: Any) -> Any:
+        value = getattr(settings, name)
+        return automatic if isinstance(value, str) else value
+
+    n_rows, n_numbers = len(lesson.cases), max(1, len(lesson.encoder.numbers))
+    hidden = chosen("hidden", None)
+    if hidden is not None:
+        hidden = tuple(
+            map(int, hidden if isinstance(hidden, tuple | list) else [hidden] * bool(hidden))
+        )
+    linear, adam = hidden == (), settings.optimizer == "adam"
+    members = chosen("members", 1 if linear else 4)
+    fitting_curves = 3 if n_numbers <= 40 else 2 if n_numbers <= 60 else 1
+    curves = chosen("curves", 0 if linear or settings.encoding != AUTO else fitting_curves)
+    if hidden is None:
+        hidden = _hidden_within_budget(settings, lesson, members, curves)
+    knots = min(_MOST_KNOTS, _KNOT_BUDGET // (members * max(1, curves) * n_numbers), n_rows // 4)
+
+    quantities = all(isinstance(target.coding, NumberCoding) for target in lesson.targets)
+    share = 1 / 4 if n_rows < 200 and members >= 4 else 1 / 8 if n_rows < 10_000 else 1 / 12
+    enough = n_rows >= _ROWS_TO_VALIDATE["quantities" if quantities else "classes"]
+    validation = chosen("validation", min(share, _MOST_VALIDATION_ROWS / n_rows) * enough)
+    batch_size = chosen("batch_size", min(256 if adam else 32, max(16, n_rows // 192 * 16)))
+    rate = 0.03 if linear else 0.016 * min(1.0, 96 / max(hidden))
+    design = Design(
+        hidden=hidden,
+        members=members,
+        curves=curves,
+        knots=max(_FEWEST_KNOTS, knots),
+        epochs=0,
+        batch_size=batch_size,
+        validation=validation,
+        waves=0.4,
+        learning_rate=chosen("learning_rate", rate if adam else 0.03),
+        weight_decay=chosen("weight_decay", 0.03 if adam and not linear else 0.0),
+    )
+    return replace(
+        design, epochs=chosen("epochs", _epochs(design, n_rows, _STEPS if adam else _SGD_STEPS))
+    )
+
+
+def larger_design(settings: Settings, lesson: Lesson, first: Design) -> Design | None:
+    """A wider network, trained for longer; None if the user has chosen its size or its length."""
+    open_choices = (settings.hidden, settings.epochs)
+    if not all(isinstance(choice, str) for choice in open_choices) or settings.optimizer != "adam":
+        return None
+    if len(lesson.cases) < _ROWS_FOR_A_LARGER_NETWORK:
+        return None
+    return replace(
+        first,
+        hidden=_LARGER_HIDDEN,
+        waves=0.0,
+        weight_decay=first.weight_decay * (2 if isinstance(settings.weight_decay, str) else 1),
+        curves=first.curves + (isinstance(settings.curves, str) and first.curves > 0),
+        epochs=_epochs(first, len(lesson.cases), _LARGER_STEPS),
+    )
+
+
+def _epochs(design: Design, n_rows: int, steps: int) -> int:
+    """Enough for `steps` updates, and for a dozen looks at each row unless rows are plentiful."""
+    batches = -(-max(1, int(n_rows * (1 - design.validation))) // design.batch_size)
+    fewest = min(12, max(4, 3_000_000 // n_rows))
+    return max(fewest, min(-(-steps // batches), steps // 15 if design.validation else steps))
+
+
+def _hidden_within_budget(
+    settings: Settings, lesson: Lesson, members: int, curves: int
+) -> tuple[int, ...]:
+    encoder = lesson.encoder
+    n_inputs, fixed = len(encoder.labels), 0
+    if curves:
+        scores = [(len(group), scores_per_category(len(group))) for group in encoder.groups]
+        n_curves = curves * len(encoder.numbers)
+        n_inputs = n_curves + encoder.n_plain - len(encoder.numbers) + sum(k for _, k in scores)
+        fixed = n_curves + sum(states * k for states, k in scores)
+    n_outputs = sum(size for target in lesson.targets for size in output_sizes(target))
+    if settings.output == "sigmoid":
+        # The textbook's one layer: a few nodes for each input and output, within reason.
+        return (min(48, max(8, 2 * (n_inputs + n_outputs))),)
+    for width in _WIDTHS:
+        second = max(width // 2, 6)
+        weights = fixed + (n_inputs + 1) * width + (width + 1) * second + (second + 3) * n_outputs
+        # Many classes cannot be told apart through a narrow layer, whatever the budget.
+        if members * weights < WEIGHT_BUDGET or width <= 12 or second <= min(24, n_outputs):
+            break
+    return width, second

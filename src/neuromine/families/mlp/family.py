@@ -1,0 +1,159 @@
+"""Train a committee, then a larger one if the first was held back by its size."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.splits import dealt
+from neuromine.errors import NeuromineError
+from neuromine.families.base import Lesson
+from neuromine.families.mlp.assembly import assemble, output_line
+from neuromine.families.mlp.design import Design, Settings, first_design, larger_design
+from neuromine.families.mlp.member import Member, place_knots
+from neuromine.network.layers import Integers, Network
+from neuromine.threads import map_on_threads
+from neuromine.training.committee import Committee
+from neuromine.training.history import History, Progress, Report, WeightLog
+from neuromine.training.objective import Cases, Objective
+from neuromine.training.trainer import Schedule, Trainer
+
+_WARM_UP, _AVERAGING = 0.1, 0.01
+# A network that gains this share in the second half of its epochs has more to learn.
+_STILL_GAINING = 0.01
+# A larger network is kept only if its testing error is this share lower.
+_WORTH_ITS_SIZE = 0.02
+_MOST_WEIGHTS = 50_000_000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MLP(Settings):
+    def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
+        lines = np.array([output_line(target, self.output) for target in lesson.targets])
+        cases = replace(lesson.cases, targets=(lesson.cases.targets - lines[:, 1:]) / lines[:, :1])
+        kept = first = _Run(self, first_design(self, lesson), lesson, cases)
+        first.train("Training", self.max_seconds, report)
+        runs, notes = [first], []
+
+        larger = larger_design(self, lesson, first.design)
+        seconds_left = self.max_seconds and self.max_seconds - first.seconds
+        if (
+            larger
+            and first.still_gaining
+            and (seconds_left is None or seconds_left > first.seconds)
+        ):
+            runs.append(second := _Run(self, larger, lesson, cases))
+            second.train("Trying a larger network", seconds_left, report)
+            gain = 1 - second.committee.best.error / first.committee.best.error
+            if gain > _WORTH_ITS_SIZE:
+                kept = second
+                notes.append(
+                    f"It is the larger of two networks: its testing error was {gain:.0%} lower."
+                )
+        if kept.committee.timed_out:
+            notes.append(f"The cap of {self.max_seconds:g} s cut its training short.")
+
+        network = kept.network()
+        return network, History(
+            runs=[run.committee.steps for run in runs],
+            kept_run=runs.index(kept) + 1,
+            kept_step=kept.committee.best.number,
+            weight_log=kept.weight_log(network),
+            chosen={
+                name: value for name, value in asdict(kept.design).items() if hasattr(self, name)
+            },
+            notes=tuple(notes),
+        )
+
+
+class _Run:
+    """One committee, from its random start to its finished network."""
+
+    def __init__(self, settings: Settings, design: Design, lesson: Lesson, cases: Cases) -> None:
+        self._settings, self.design, self._lesson = settings, design, lesson
+        _check_size(design, lesson)
+        numbers = cases.fields[: len(lesson.encoder.numbers) if design.curves else 0]
+        knots = map_on_threads(
+            lambda row: place_knots(row, design.knots), list(numbers), settings.threads
+        )
+        random = np.random.default_rng(lesson.seed)
+        self._members = [
+            Member(settings, design, lesson, knots, random) for _ in range(design.members)
+        ]
+        adam = settings.optimizer == "adam"
+        schedule = Schedule(
+            epochs=design.epochs,
+            batch_size=design.batch_size,
+            optimizer=settings.optimizer,
+            learning_rate=design.learning_rate,
+            momentum=settings.momentum,
+            warm_up=_WARM_UP if adam else None,
+            averaging=_AVERAGING if adam and design.validation else 0.0,
+            paces=self._members[0].paces,
+        )
+        self._trainers = []
+        for member, (learning, testing) in zip(self._members, self._folds(), strict=True):
+            objective = Objective(
+                member.network, member.heads, cases,
+                detached=member.spreads, dropping=member.hidden, dropout=settings.dropout,
+                batch_size=design.batch_size,
+            )  # fmt: skip
+            seed = int(random.integers(2**62))
+            self._trainers.append(Trainer(objective, schedule, learning, testing, seed))
+        self._n_kept = self._members[0].n_kept
+        slots = [np.concatenate(t.objective.program.slots[: self._n_kept]) for t in self._trainers]
+        self._log = WeightLog(settings.weight_log, slots, design.epochs)
+        self.committee = Committee(self._trainers, max(5, design.epochs // 2), self._log.note)
+
+    def _folds(self) -> list[tuple[Integers, Integers]]:
+        """Each member tests on other rows, so between them they learn from all."""
+        share, n_rows = self.design.validation, len(self._lesson.cases)
+        if share:
+            positions = dealt(self._lesson.strata)
+            tested = [(positions - m * share) % 1 < share for m in range(self.design.members)]
+            if all(0 < rows.sum() < n_rows for rows in tested):
+                return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in tested]
+        return [(np.arange(n_rows), np.arange(0))] * self.design.members
+
+    def train(self, activity: str, seconds: float | None, report: Report) -> None:
+        def tell() -> None:
+            latest = [(step.number, step.error) for step in self.committee.steps[-1:]]
+            report(Progress(activity, self.committee.share_done, *(latest[0] if latest else ())))
+
+        started = time.monotonic()
+        self.committee.run(self._settings.threads, seconds, tell)
+        self.seconds = time.monotonic() - started
+
+    @property
+    def still_gaining(self) -> bool:
+        """A network that has learned all there is stops improving well before its last epoch."""
+        best, first_half = self.committee.best, self.committee.steps[: self.design.epochs // 2]
+        if not best.testing_error or not first_half:
+            return False
+        return best.testing_error < (1 - _STILL_GAINING) * min(step.error for step in first_half)
+
+    def network(self) -> Network:
+        members = []
+        for trainer, weights in zip(self._trainers, self.committee.best_weights, strict=True):
+            trained = trainer.objective.program.unpack(weights)
+            members.append(Network(trained.layers[: self._n_kept], trained.outputs))
+        testing_rows = [trainer.testing_rows for trainer in self._trainers]
+        return assemble(members, testing_rows, self._lesson, self._settings.output)
+
+    def weight_log(self, network: Network) -> pa.Table:
+        self._log.note(self.committee.best.number, self.committee.best_weights, kept=True)
+        stride = self._n_kept - 1
+        layers = [range(1 + m * stride, 1 + (m + 1) * stride) for m in range(self.design.members)]
+        return self._log.table([network.connections(own) for own in layers])
+
+
+def _check_size(design: Design, lesson: Lesson) -> None:
+    encoder = lesson.encoder
+    n_inputs = len(encoder.columns) * design.curves if design.curves else len(encoder.labels)
+    sizes = np.array([n_inputs, *design.hidden])
+    if (weights := design.members * int(sizes[1:] @ sizes[:-1])) > _MOST_WEIGHTS:
+        raise NeuromineError(
+            f"These settings ask for about {weights:,} weights; the limit is {_MOST_WEIGHTS:,}. "
+            "Use smaller hidden layers or fewer members."
+        )

@@ -1,0 +1,207 @@
+"""One untrained member: learned features of each column, hidden layers, and its outputs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromine.cases.columns import Column, StateCoding
+from neuromine.families.base import Lesson
+from neuromine.families.mlp.design import Design, Settings, scores_per_category
+from neuromine.kernels import codes
+from neuromine.model import output_sizes
+from neuromine.network.layers import Curve, Floats, Layer, Links, Network
+from neuromine.training.objective import Head
+from neuromine.training.trainer import Pace
+
+# Learned features, against the dense layers: their rate, and their multiple of the weight decay.
+_CURVE_RATE, _CURVE_DECAY, _SCORE_DECAY = 0.7, 3.0, 3.0
+_CURVE_HEIGHT, _SCORE_HEIGHT = 0.7, 0.4
+# A spread's gradient is far steeper than a sigmoid's. Adam evens that out; plain descent does not.
+_SPREAD_RATE_FOR_SGD = 0.002
+_ROWS_FOR_KNOTS = 100_000
+
+
+class Knots(NamedTuple):
+    """Where a number's curves may bend, and two plain functions of it there."""
+
+    x: Floats
+    squashed: Floats  # a robust z-score, softly clipped to ±3
+    rank: Floats  # the share of rows below
+
+
+def place_knots(values: Floats, most: int) -> Knots:
+    """At every value if there are few; else at quantiles of the rows, then of the values."""
+    ordered = np.sort(np.r_[values[:_ROWS_FOR_KNOTS], values.min(), values.max()])
+    x = found = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
+    if len(found) > most:
+        x = np.unique(_evenly(ordered, most))
+        x = np.union1d(x, _evenly(found, most - len(x)))
+    elif len(found) == 1:
+        x = np.r_[x, x + max(1.0, abs(x[0]))]
+    low, middle, high = _evenly(ordered, 5)[1:4]
+    z = np.clip((x - middle) / ((high - low) or ordered.std() or 1.0), -1e6, 1e6)
+    squashed = z / np.sqrt(1 + z * z / 9)
+    typical = np.interp(_evenly(ordered, 2_000), x, squashed)
+    rank = (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")) / 2 / len(ordered)
+    return Knots(x, (squashed - typical.mean()) / max(typical.std(), 0.3), rank)
+
+
+def _evenly(ordered: Floats, count: int) -> Floats:
+    return ordered[np.linspace(0, len(ordered) - 1, count).round().astype(np.int64)]
+
+
+class Member:
+    """A network, with what the trainer must know of its layers.
+
+    Its outputs are each target's, in the order of `output_sizes`; a spread is still a logarithm.
+    Layers from `n_kept` on are recall outputs, which exist only in training.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        design: Design,
+        lesson: Lesson,
+        knots: Sequence[Knots],
+        random: np.random.Generator,
+    ) -> None:
+        self._settings, self._design, self._lesson, self._random = settings, design, lesson, random
+        encoder = lesson.encoder
+        self._layers = [Layer("input", len(encoder.labels), "input", labels=encoder.labels)]
+        self.heads: list[Head] = []
+        self.paces: dict[int, Pace] = {}
+        self.hidden: list[int] = []
+        self.spreads: list[int] = []
+
+        # Which of the inputs the first dense layer reads as they are.
+        self._direct = np.ones(len(encoder.labels), bool)
+        sources = []
+        if design.curves:
+            self._direct[: len(encoder.numbers)] = self._direct[encoder.n_plain :] = False
+            sources += [self._add_curves(knots)] if encoder.numbers else []
+            sources += [self._add_scores()] if encoder.groups else []
+        sources += [0] if self._direct.any() else []
+        for depth, size in enumerate(design.hidden, 1):
+            sources = [self._add_dense(f"hidden {depth}", size, sources, settings.activation)]
+            self.hidden += sources
+
+        outputs = []
+        for number, target in enumerate(lesson.targets):
+            outputs.append(self._add_output(number, target, sources, scored=True))
+            if not isinstance(target.coding, StateCoding):
+                outputs.append(self._add_spread(number, target, sources, mean=outputs[-1]))
+        self.n_kept = len(self._layers)
+        for _ in range(settings.recall_outputs):
+            for number, target in enumerate(lesson.targets):
+                self._add_output(number, target, sources, scored=False)
+        self.network = Network(tuple(self._layers), tuple(outputs))
+
+    def _add(self, layer: Layer, rate: float = 1.0, decay: float = 1.0) -> int:
+        self.paces[len(self._layers)] = Pace(rate, decay * self._design.weight_decay)
+        self._layers.append(layer)
+        return len(self._layers) - 1
+
+    def _add_curves(self, knots: Sequence[Knots]) -> int:
+        """The first curve of a number starts as the number; the others vary it at random."""
+        curves, sources, labels, waves = [], [], [], self._design.waves
+        for source, (x, squashed, rank) in enumerate(knots):
+            for number in range(min(self._design.curves, len(x) - 1)):
+                y = _CURVE_HEIGHT * squashed
+                if number:
+                    wave = np.cos(np.pi * ((number + 1) * rank + self._random.uniform(0, 2)))
+                    y = (1 - 1.75 * waves) * self._random.normal() * y + waves * wave
+                curves.append(Curve(x, y))
+                sources.append(source)
+                labels.append(f"{self._lesson.encoder.labels[source]} curve {number + 1}")
+        size = len(curves)
+        links = Links(np.arange(size), np.array(sources), np.ones(size))
+        layer = Layer(
+            "curves", size, "curve", (0,), links, curves=tuple(curves), labels=tuple(labels)
+        )
+        return self._add(layer, _CURVE_RATE, _CURVE_DECAY)
+
+    def _add_scores(self) -> int:
+        """A few numbers per state, in place of a weight from each state to each hidden node."""
+        encoder = self._lesson.encoder
+        parts: list[Links] = []
+        labels: list[str] = []
+        first_state = encoder.n_plain
+        for (column, _), shares in zip(encoder.categories, encoder.groups, strict=True):
+            scores = self._random.normal(size=(scores_per_category(len(shares)), len(shares)))
+            if len(shares) == 2:
+                scores = np.array([[-1.5, 1.5]])  # two draws could fall together
+            node, state, weight = Links.of(_SCORE_HEIGHT * (scores - (scores @ shares)[:, None]))
+            parts.append(Links(node + len(labels), state + first_state, weight))
+            labels += [f"{column.name} score {number + 1}" for number in range(len(scores))]
+            first_state += len(shares)
+        links = Links(*map(np.concatenate, zip(*parts, strict=True)))
+        layer = Layer("scores", len(labels), "dot", (0,), links, labels=tuple(labels))
+        return self._add(layer, decay=_SCORE_DECAY)
+
+    def _add_dense(
+        self,
+        name: str,
+        size: int,
+        sources: Sequence[int],
+        activation: str,
+        *,
+        bias: Floats | None = None,
+        labels: Sequence[str] = (),
+        blank: bool = False,
+        rate: float = 1.0,
+    ) -> int:
+        read = np.concatenate(
+            [np.ones(self._layers[i].size, bool) if i else self._direct for i in sources]
+        )
+        reach = self._settings.initial_range
+        if isinstance(reach, str):
+            reach = 0.0 if blank else 1 / np.sqrt(read.sum())
+        else:
+            bias = None
+        node, source = np.repeat(np.arange(size), read.sum()), np.tile(np.flatnonzero(read), size)
+        links = Links(node, source, self._random.uniform(-reach, reach, len(node)))
+        if bias is None:
+            bias = self._random.uniform(-reach, reach, size)
+        layer = Layer(
+            name, size, "dot", tuple(sources), links, bias, activation, labels=tuple(labels)
+        )
+        return self._add(layer, rate)
+
+    def _add_output(self, number: int, target: Column, sources: list[int], *, scored: bool) -> int:
+        size, textbook = output_sizes(target)[0], self._settings.output == "sigmoid"
+        error, activation, bias, labels = codes.SQUARED, "identity", np.zeros(1), [target.name]
+        if isinstance(target.coding, StateCoding):
+            # It starts from the no-skill answer, so a rare class is not first unlearned.
+            answers, weights = self._lesson.cases.targets[number], self._lesson.cases.weights
+            known = ~np.isnan(answers)
+            odds = np.log(np.bincount(answers[known].astype(np.int64), weights[known]))
+            labels = [f"{target.name} = {state}" for state in target.coding.states[-size:]]
+            if size == 1:
+                error, activation, bias = codes.BINARY_ENTROPY, "sigmoid", np.diff(odds)
+            else:
+                error, activation, bias = codes.CROSS_ENTROPY, "softmax", odds - odds.mean()
+        if textbook:
+            error, activation = codes.SQUARED if size == 1 else codes.SQUARED_STATES, "sigmoid"
+        # With nothing learned before it there is no symmetry to break, and zero is the best guess.
+        layer = self._add_dense(
+            f"output {target.name}", size, sources, activation,
+            bias=bias, labels=labels, blank=sources == [0],
+        )  # fmt: skip
+        self.heads.append(Head(error, layer, number, scored=scored))
+        return layer
+
+    def _add_spread(self, number: int, target: Column, sources: list[int], mean: int) -> int:
+        settings = self._settings
+        rate = (
+            1.0
+            if settings.optimizer == "adam"
+            else _SPREAD_RATE_FOR_SGD / self._design.learning_rate
+        )
+        layer = self._add_dense(
+            f"spread {target.name}", 1, sources, "identity",
+            labels=[f"log spread of {target.name}"], blank=True, rate=rate,
+        )  # fmt: skip
+        self.heads.append(Head(codes.SPREAD, layer, number, mean, scored=False))
+        self.spreads.append(layer)
+        return layer

@@ -1,0 +1,242 @@
+"""Models and their scores as plain text."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.databases.record import Record
+from neuromine.errors import listed, printable
+from neuromine.model import Model
+from neuromine.network.layers import Network
+
+if TYPE_CHECKING:
+    from neuromine.insight.accuracy import Evaluation, Scores
+
+_HEADINGS = {"auc": "AUC", "log_loss": "log loss", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+_LARGEST_MATRIX = 12
+_CONFUSIONS_SHOWN = 8
+_LONGEST_CELL = 60
+# Losses this close are a draw, however many rows there are.
+_DRAW = 0.005
+
+
+def aligned(rows: Iterable[Sequence[str]], left: int = 1, indent: str = "  ") -> str:
+    """Rows in columns. The first `left` are flush left; the rest, being numbers, flush right."""
+    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [min(_LONGEST_CELL, max(map(len, column))) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell.ljust(width) if i < left else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in cells
+    )
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def number_text(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def metric_text(name: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if name in ("accuracy", "coverage"):
+        return f"{value:.1%}"
+    return number_text(value) if name in ("rmse", "mae") else f"{value:z.3f}"
+
+
+def evaluation_text(evaluation: "Evaluation") -> str:
+    parts = []
+    for target, scores in evaluation.targets.items():
+        heading = f"{target}, on {scores.rows:,} {evaluation.tested_on}"
+        table = [["", *(_HEADINGS.get(name, name) for name in scores.metrics)]]
+        for model, metrics in {"network": scores.metrics, **scores.baselines}.items():
+            table.append([model, *(metric_text(*metric) for metric in metrics.items())])
+        parts += [f"{heading}\n{aligned(table)}", _verdict(scores)]
+        if scores.classes and scores.matrix:
+            parts.append(_matrix_text(scores.classes, scores.matrix))
+    return printable("\n\n".join(parts))
+
+
+def headline(evaluation: "Evaluation") -> str:
+    """One score per target."""
+    firsts = (next(iter(scores.metrics.items())) for scores in evaluation.targets.values())
+    return ", ".join(f"{_HEADINGS.get(name, name)} {metric_text(name, v)}" for name, v in firsts)
+
+
+def _verdict(scores: "Scores") -> str:
+    """The network against the best baseline, by the loss."""
+    loss = "rmse" if "rmse" in scores.metrics else "log_loss"
+    theirs, rival = min((metrics[loss] or 0.0, name) for name, metrics in scores.baselines.items())
+    ours, measure = scores.metrics[loss] or 0.0, _HEADINGS[loss]
+    margin = max(scores.margins[rival], _DRAW * theirs)
+    rival = f"the {rival.replace(' ', '-')} baseline"
+    if abs(ours - theirs) <= margin:
+        verdict = f"The network draws with {rival}: these rows cannot tell their {measure} apart."
+    elif ours < theirs:
+        verdict = (
+            f"The network's {measure} is {min(0.99, 1 - ours / theirs):.0%} lower than {rival}'s."
+        )
+    else:
+        verdict = f"The network does worse than {rival} on {measure}."
+    if "coverage" in scores.metrics:
+        verdict += (
+            "\n  Coverage is the share of rows within 1.96 stdev of the prediction; 95% is ideal."
+        )
+    return "  " + verdict
+
+
+def _matrix_text(classes: list[str], matrix: list[list[int]]) -> str:
+    if len(classes) <= _LARGEST_MATRIX:
+        rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(classes, matrix, strict=True)]
+        return "Classification matrix\n" + aligned([["actual \\ predicted", *classes], *rows])
+    mistakes = np.array(matrix)
+    np.fill_diagonal(mistakes, 0)
+    worst = np.unravel_index(
+        np.argsort(-mistakes, None, "stable")[:_CONFUSIONS_SHOWN], mistakes.shape
+    )
+    rows = [
+        [classes[i], classes[j], f"{matrix[i][j]:,}"]
+        for i, j in zip(*worst, strict=True)
+        if mistakes[i, j]
+    ]
+    heading = (
+        f"Classification matrix: the commonest mistakes (--json has all {len(classes)} classes)"
+    )
+    return heading + "\n" + aligned([["actual", "predicted", "rows"], *rows], left=2)
+
+
+def training_text(record: Record, model: Model) -> str:
+    """What was read, used and left out, and what came of it."""
+    rows = f"{record.rows_read:,} read, {record.rows_trained:,} trained on, "
+    rows += f"{record.rows_held_out:,} held out, {record.rows_skipped:,} skipped"
+    facts = [
+        ["Source", record.source],
+        ["Rows", rows + " (no target)" * bool(record.rows_skipped)],
+        *(["Target", f"{target.name}: {coding_text(target)}"] for target in model.targets),
+        [
+            "Inputs",
+            f"{len(model.encoder.columns)}: " + listed((c.name for c in model.encoder.columns), 6),
+        ],
+    ]
+    left_out = sorted(
+        (c for c in model.columns if c.role in ("key", "ignored")), key=lambda c: c.reason
+    )
+    for reason, columns in groupby(left_out, key=lambda column: column.reason):
+        facts.append(["Left out", f"{listed(column.name for column in columns)} ({reason})"])
+    facts += [["Note", f"{c.name} is {c.reason}"] for c in model.encoder.columns if c.reason]
+    facts.append(["Network", f"{record.algorithm}, {_size_text(model.network)}"])
+    facts += [["Note", note] for note in record.notes]
+    heading = f"{record.label}, trained in {record.seconds:.1f} s on {record.created_at:%Y-%m-%d}"
+    return printable(heading) + "\n" + aligned(facts, left=2)
+
+
+def _size_text(network: Network) -> str:
+    members = {layer.member for layer in network.layers} - {None}
+    committee = f"{len(members)} members, " * (len(members) > 1)
+    knots = f" and {network.n_knots:,} knots" * bool(network.n_knots)
+    return f"{committee}{network.n_weights:,} weights{knots}"
+
+
+def coding_text(column: Column) -> str:
+    coding, reason = column.coding, f" ({column.reason})" * bool(column.reason)
+    if isinstance(coding, StateCoding):
+        states = listed(("NULL" if state is None else state for state in coding.states), 4)
+        noun = "classes" if column.role == "target" else "states"
+        return (
+            f"{len(coding.states)} {noun} ({states})"
+            + ", and the rest" * bool(coding.other_count)
+            + reason
+        )
+    if not isinstance(coding, NumberCoding):
+        return column.reason
+    if column.kind in ("moment", "time"):
+        text = ", ".join(["a trend", *(f"the time of {cycle}" for cycle in coding.cycles)])
+    else:
+        text = f"a quantity from {number_text(coding.least)} to {number_text(coding.most)}"
+    return text + ", or NULL" * coding.missing + reason
+
+
+def structure_text(record: Record, model: Model) -> str:
+    """Each column and layer, and the settings."""
+    columns = [[c.name, c.role, c.type, coding_text(c)] for c in model.columns]
+    layers = [
+        [
+            layer.name,
+            layer.rule,
+            listed(dict.fromkeys(layer.activations)),
+            f"{layer.size:,}",
+            f"{layer.n_weights:,}",
+        ]
+        for layer in model.network.layers
+        if not layer.member
+    ]
+    alike = " (the first member's; the others are alike)" * any(
+        layer.member for layer in model.network.layers
+    )
+    settings = [
+        [name, listed(v) or "none" if isinstance(v, list) else str(v)]
+        for name, v in record.settings.items()
+    ]
+    return "\n\n".join(
+        [
+            "Columns\n" + aligned([["name", "role", "type", "coded as"], *columns], left=4),
+            f"Layers{alike}\n"
+            + aligned([["name", "rule", "activation", "nodes", "weights"], *layers], left=3),
+            "Settings\n" + aligned(settings, left=2),
+        ]
+    )
+
+
+def listing_text(listing: pa.Table) -> str:
+    rows = [
+        [
+            f"{r['name']}@{r['version']}",
+            r["algorithm"],
+            r["targets"],
+            r["score"],
+            f"{r['created_at']:%Y-%m-%d %H:%M}",
+            f"{r['rows_trained']:,}",
+        ]
+        for r in listing.to_pylist()
+    ]
+    heading = ["model", "algorithm", "target", "score", "trained (UTC)", "rows"]
+    return aligned([heading, *rows], left=5, indent="")
+
+
+def preview_text(rows: pa.Table, model: Model, most: int) -> str:
+    """The first rows' predictions, beside the first source column."""
+    n_source = rows.num_columns - 1 - sum(map(len, model.outputs.values()))
+    wanted, first = [0], n_source
+    for own in model.outputs.values():
+        wanted, first = [*wanted, first, first + 1], first + len(own)
+    part = rows.select([*wanted, first])[:most]
+    cells = [
+        [
+            "" if v is None else number_text(v) if isinstance(v, float) else str(v)
+            for v in row.values()
+        ]
+        for row in part.to_pylist()
+    ]
+    note = f"The first {most} of {len(rows):,} rows" if len(rows) > most else "All rows"
+    note += ", and some columns. Keep everything with --out FILE or --into TABLE."
+    return f"{aligned([part.schema.names, *cells], left=part.num_columns, indent='')}\n{note}"
+
+
+def predictions_text(rows: pa.Table, where: str) -> str:
+    """How many rows were scored, and in how many something was new to the model."""
+    text = f"Wrote {len(rows):,} rows to {where}." if where else f"Scored {len(rows):,} rows."
+    warnings = rows.column(-1).drop_null()
+    if len(warnings):
+        counted = sorted(pc.value_counts(warnings).to_pylist(), key=lambda each: -each["counts"])
+        text += (
+            f" {len(warnings):,} held a new category or an out-of-range value, most often in "
+            f'{counted[0]["values"]}: see the column "{rows.schema.names[-1]}".'
+        )
+    return printable(text)

@@ -1,0 +1,200 @@
+"""A trained model: an encoder, a network, and the way back to the user's labels and units."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.cases.encoder import Encoder
+from neuromine.cases.values import Values, states_as
+from neuromine.errors import NeuromineError, listed
+from neuromine.network.forward import Forward
+from neuromine.network.layers import Floats, Network
+from neuromine.threads import map_on_threads
+
+WARNINGS = "warnings"
+# PostgreSQL cuts longer names short.
+_LONGEST_NAME = 63
+_FIELDS_PER_BLOCK = 2**18
+
+
+class Classes(NamedTuple):
+    """A discrete target's answer: (cases, states)."""
+
+    probabilities: Floats
+
+
+class Quantity(NamedTuple):
+    """A continuous target's answer, in its own units."""
+
+    mean: Floats
+    stdev: Floats
+
+
+Answer = Classes | Quantity
+
+
+def output_sizes(target: Column) -> tuple[int, ...]:
+    """The sizes of the output layers that answer for a target, in order.
+
+    A quantity has two: its scaled value, then the scaled spread. Two classes need only the
+    probability of the second; more have a node each.
+    """
+    if not isinstance(target.coding, StateCoding):
+        return (1, 1)
+    return (len(target.coding.states) if len(target.coding.states) > 2 else 1,)
+
+
+def name_outputs(targets: Sequence[Column]) -> dict[str, tuple[str, ...]]:
+    """Each target's prediction columns: unique ignoring case, and short enough for any engine."""
+    taken = {WARNINGS}
+
+    def unique(wanted: str) -> str:
+        wanted, attempt = re.sub(r"[\x00-\x1f]", " ", wanted).strip(), 1
+        while True:
+            suffix = f"_{attempt}" * (attempt > 1)
+            name = wanted.encode()[: _LONGEST_NAME - len(suffix)].decode(errors="ignore") + suffix
+            if name.casefold() not in taken:
+                taken.add(name.casefold())
+                return name
+            attempt += 1
+
+    names = {}
+    for target in targets:
+        wanted = [f"predicted_{target.name}"]
+        if isinstance(target.coding, StateCoding):
+            wanted.append(f"probability_{target.name}")
+            wanted += [f"probability_{target.name}_{state}" for state in target.coding.states]
+        else:
+            wanted.append(f"stdev_{target.name}")
+        names[target.name] = tuple(map(unique, wanted))
+    return names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """`columns` is every source column, used or not; `outputs` is each target's column names."""
+
+    columns: tuple[Column, ...]
+    network: Network
+    outputs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.outputs:
+            object.__setattr__(self, "outputs", name_outputs(self.targets))
+        sizes = [self.network.layers[index].size for index in self.network.outputs]
+        if self.network.layers[0].size != len(self.encoder.labels):
+            raise NeuromineError("The network's inputs do not match the columns' codings.")
+        if sizes != [size for target in self.targets for size in output_sizes(target)]:
+            raise NeuromineError("The network's outputs do not match the targets.")
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(tuple(column for column in self.columns if column.role == "input"))
+
+    @cached_property
+    def targets(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.role == "target")
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return {c.name: c.reason for c in self.columns if c.role in ("key", "ignored")}
+
+    @cached_property
+    def _forward(self) -> Forward:
+        return Forward(self.network, self.encoder.groups)
+
+    @cached_property
+    def labels(self) -> dict[str, pa.Array]:
+        """Each discrete target's classes, in their original type."""
+        return {
+            target.name: states_as(target.coding.states, target.type)
+            for target in self.targets
+            if isinstance(target.coding, StateCoding)
+        }
+
+    def answers(
+        self, bound: Sequence[Values], threads: int | None = None
+    ) -> tuple[list[Answer], NDArray[np.bool_]]:
+        """An answer per target, and the encoder's flags, for columns from `encoder.bind`."""
+        n_cases, block = len(bound[0]), max(1024, _FIELDS_PER_BLOCK // len(bound))
+
+        def score(values: Sequence[Values]) -> tuple[Floats, NDArray[np.bool_]]:
+            fields, flagged = self.encoder.fields(values)
+            return self._forward(fields), flagged
+
+        if n_cases <= block // 2:
+            nodes, flagged = score(bound)
+        else:
+            # An even number of equal blocks keeps two threads busy to the end.
+            block = -(-n_cases // (2 * -(-n_cases // (2 * block))))
+            parts = [[v[i : i + block] for v in bound] for i in range(0, n_cases, block)]
+            scored = map_on_threads(score, parts, threads)
+            nodes, flagged = (np.hstack(each) for each in zip(*scored, strict=True))
+        return list(self._decoded(nodes)), flagged
+
+    def _decoded(self, nodes: Floats) -> Iterator[Answer]:
+        row = 0
+        for target in self.targets:
+            own = nodes[row : row + sum(output_sizes(target))]
+            row += len(own)
+            if isinstance(target.coding, NumberCoding):
+                coding = target.coding
+                yield Quantity(own[0] * coding.scale + coding.centre, own[1] * coding.scale)
+            else:
+                yield Classes((own if len(own) > 1 else np.vstack([1 - own, own])).T)
+
+    def added_names(self, source_names: Sequence[str], prefix: str = "") -> list[str]:
+        """The names of the prediction columns, having checked that a source leaves them free."""
+        names = [prefix + name for own in (*self.outputs.values(), [WARNINGS]) for name in own]
+        taken = {name.casefold() for name in source_names}
+        if clashes := [name for name in names if name.casefold() in taken]:
+            raise NeuromineError(
+                f"The source already has {listed(clashes)}. "
+                "Give the predictions other names with --prefix (in Python, prefix=)."
+            )
+        return names
+
+    def predict(self, table: pa.Table, prefix: str = "", threads: int | None = None) -> pa.Table:
+        """`table` with the predictions added."""
+        source_names = table.schema.names
+        names = self.added_names(source_names, prefix)
+        answers, flagged = self.answers(self.encoder.bind(table), threads)
+        added: list[Any] = []
+        for target, answer in zip(self.targets, answers, strict=True):
+            if isinstance(answer, Quantity):
+                added += answer
+            else:
+                states = answer.probabilities.T
+                added += [self.labels[target.name].take(states.argmax(0)), states.max(0), *states]
+        added.append(self._warnings(flagged))
+        return pa.Table.from_arrays([*table.columns, *added], names=[*source_names, *names])
+
+    def _warnings(self, flagged: NDArray[np.bool_]) -> pa.Array:
+        """The flagged columns' names, in source order. Each distinct pattern is worded once."""
+        rows = np.flatnonzero(flagged.any(axis=0))
+        if not len(rows):
+            return pa.nulls(flagged.shape[1], pa.string())
+        names = [column.name for column in self.encoder.flagged_columns]
+        order = [names.index(column.name) for column in self.encoder.columns]
+        packed = np.ascontiguousarray(np.packbits(flagged[:, rows][order], axis=0).T)
+        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+        texts = [", ".join(names[i] for i in order if flagged[i, row]) for row in rows[first]]
+        places = np.full(flagged.shape[1], len(texts))
+        places[rows] = pattern
+        return pa.array([*texts, None], pa.string()).take(places)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"columns": self.columns, "network": self.network, "outputs": self.outputs}
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({listed(target.name for target in self.targets)} from "
+            f"{len(self.encoder.columns)} columns, {self.network.n_weights:,} weights)"
+        )

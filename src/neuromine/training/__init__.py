@@ -1,0 +1,1 @@
+"""The gradient trainer, and what runs and watches it."""

@@ -1,0 +1,132 @@
+"""Train several networks side by side on threads, and stop them together.
+
+All members are judged by their mean testing error at the same epoch, which is steadier than any
+one member's. No member waits for another, and the verdict reads only completed epochs, so the
+result does not depend on which thread got where first.
+"""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from statistics import fmean
+
+from numpy.typing import NDArray
+
+from neuromine.errors import NeuromineError
+from neuromine.threads import thread_count
+from neuromine.training.history import Step
+from neuromine.training.trainer import Epoch, Trainer
+
+_SECONDS_BETWEEN_REPORTS = 0.05
+# Shorter turns than this would spend their time handing the interpreter between threads.
+_SECONDS_PER_TURN = 0.02
+_UNTRAINED = Step(0, math.inf, None, 0.0, 0.0)
+
+
+class Committee:
+    """`patience` is how many epochs may pass without a new lowest testing error."""
+
+    def __init__(
+        self,
+        members: Sequence[Trainer],
+        patience: int,
+        observe: Callable[[int, list[NDArray]], None] = lambda number, weights: None,
+    ) -> None:
+        self.members = members
+        self.steps: list[Step] = []
+        self.best = _UNTRAINED
+        self.best_weights = [member.weights.copy() for member in members]
+        self.timed_out = False
+        self._patience, self._observe = patience, observe
+        self._unjudged: list[deque[Epoch]] = [deque() for _ in members]
+        self._latest: list[Epoch | None] = [None] * len(members)
+        self._idle = set(range(len(members)))
+        self._lock = threading.Lock()
+        self._stopped = False
+        observe(0, self.best_weights)
+
+    @property
+    def share_done(self) -> float:
+        return fmean(member.step / member.total_steps for member in self.members)
+
+    def run(self, threads: int | None, seconds: float | None, report: Callable[[], None]) -> None:
+        """Train to the end. An exception in `report`, such as Ctrl-C, stops every thread."""
+        started = time.monotonic()
+
+        def hurry() -> float:
+            return 0.0 if seconds is None else (time.monotonic() - started) / max(seconds, 1e-9)
+
+        n_threads = min(thread_count(threads), len(self.members))
+        with ThreadPoolExecutor(n_threads) as pool:
+            try:
+                workers = [pool.submit(self._work, hurry) for _ in range(n_threads)]
+                while wait(workers, _SECONDS_BETWEEN_REPORTS).not_done:
+                    report()
+            except BaseException:
+                self._stopped = True
+                raise
+        for worker in workers:
+            worker.result()
+        if not self._stopped and not all(member.finished for member in self.members):
+            self.timed_out = True
+            # Members have got to different places: judge each as it stands.
+            pairs = zip(self.members, self._latest, strict=True)
+            self._judge([m.close_epoch() if m.in_mid_epoch or not e else e for m, e in pairs])
+        if self.best is _UNTRAINED:
+            raise NeuromineError(
+                "Training diverged: the error is no longer a number. Lower learning_rate, or "
+                'use encoding="auto" if the inputs are not scaled.'
+            )
+        report()
+
+    def _work(self, hurry: Callable[[], float]) -> None:
+        """Take turns at whichever idle member is furthest behind."""
+        while True:
+            with self._lock:
+                waiting = [i for i in self._idle if not self.members[i].finished]
+                if self._stopped or not waiting:
+                    return
+                index = min(waiting, key=lambda i: self.members[i].step)
+                if hurry() >= 1 and self.members[index].step:
+                    return
+                self._idle.remove(index)
+            member, turn_ends = self.members[index], time.monotonic() + _SECONDS_PER_TURN
+            while not (member.finished or self._stopped):
+                # Even with no time left, a member's first steps must move it.
+                if epoch := member.advance(hurry=min(hurry(), 1.0) if member.step else 0.0):
+                    self._collect(index, epoch)
+                if time.monotonic() > turn_ends:
+                    break
+            with self._lock:
+                self._idle.add(index)
+
+    def _collect(self, index: int, epoch: Epoch) -> None:
+        with self._lock:
+            self._latest[index] = epoch
+            self._unjudged[index].append(epoch)
+            if all(self._unjudged) and not self._stopped:
+                self._judge([epochs.popleft() for epochs in self._unjudged])
+
+    def _judge(self, epochs: list[Epoch]) -> None:
+        tested = [epoch.testing_error for epoch in epochs if epoch.testing_error is not None]
+        step = Step(
+            number=len(self.steps) + 1,
+            learning_error=sum(epoch.learning_error for epoch in epochs) / len(epochs),
+            testing_error=sum(tested) / len(tested) if tested else None,
+            rate=epochs[0].rate,
+            seconds=sum(epoch.seconds for epoch in epochs),
+        )
+        if not math.isfinite(step.learning_error + (step.testing_error or 0)):
+            # Without a testing error there is no earlier epoch that is known to be sound.
+            self.best, self._stopped = self.best if tested else _UNTRAINED, True
+            return
+        weights = [epoch.weights for epoch in epochs]
+        self.steps.append(step)
+        self._observe(step.number, weights)
+        if not tested or step.error <= self.best.error:
+            self.best, self.best_weights = step, weights
+        elif step.number - self.best.number >= self._patience:
+            self._stopped = True

@@ -1,0 +1,156 @@
+"""A network's error on some cases, as a function of one flat vector of weights."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from neuromine.kernels import codes
+from neuromine.kernels.learning import Task, sweep
+from neuromine.kernels.passes import CASES_PER_LINE, MASK_STARTS
+from neuromine.kernels.tables import tabulate
+from neuromine.network.layers import Floats, Integers, Network
+from neuromine.network.program import Program, aligned_zeros, rounded_up
+
+_LONGEST_CHUNK = 256
+_CASES_FOR_SHARES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Encoded rows, in shuffled order. `Encoder.fields` and `encode_targets` give the forms."""
+
+    fields: Floats
+    groups: Sequence[Floats]
+    targets: Floats
+    weights: Floats
+    _feeds: dict[tuple[object, ...], NDArray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.fields.shape[1]
+
+    def feed(self, program: Program, dtype: DTypeLike) -> NDArray:
+        """The rows that `program` reads, ending in the targets and the case's weight.
+
+        A committee's members read the same rows, which are made once.
+        """
+        key = (program.feeds.tobytes(), program.knots.tobytes(), dtype)
+        if key not in self._feeds:
+            feed = program.feed(self.fields, dtype)
+            feed[:, -1 - len(self.targets) : -1] = self.targets.T
+            feed[:, -1] = self.weights
+            self._feeds[key] = feed
+        return self._feeds[key]
+
+
+class Head(NamedTuple):
+    """An output layer, the target that it learns, and by which error function."""
+
+    error: int
+    layer: int
+    target: int
+    mean_layer: int = 0  # for a spread: the prediction whose error it estimates
+    scored: bool = True  # whether it counts in the reported error, as well as in the gradient
+
+
+class Objective:
+    """One thread's workspace for errors and gradients.
+
+    `frozen` layers keep their weights, `detached` ones pass no error back to their sources, and
+    `dropping` ones lose the share `dropout` of their nodes in each training case.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        heads: Sequence[Head],
+        cases: Cases,
+        *,
+        frozen: Collection[int] = (),
+        detached: Collection[int] = (),
+        dropping: Collection[int] = (),
+        dropout: float = 0.0,
+        batch_size: int = _LONGEST_CHUNK,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        spare = len(cases.targets) + 1
+        self.program = program = Program(
+            network, cases.groups, spare_feeds=spare, frozen=frozen, detached=detached
+        )
+        self.frozen, self.dtype, self._case_weights = frozen, dtype, cases.weights
+        feed = cases.feed(program, dtype)
+        chunk = min(_LONGEST_CHUNK, rounded_up(batch_size, CASES_PER_LINE))
+        # An odd number of cache lines per row spreads the rows over all the cache's sets.
+        stride = (chunk // CASES_PER_LINE | 1) * CASES_PER_LINE
+        self.task = Task(
+            instructions=self._instructions(heads, dropping if dropout else ()),
+            heads=np.array([self._head(head, feed.shape[1] - spare) for head in heads], codes.HEAD),
+            shapes=self._shapes(feed[:_CASES_FOR_SHARES]),
+            feed=feed,
+            case_weight=feed.shape[1] - 1,
+            masks=_masks(dropout, stride, dtype),
+            work=aligned_zeros((3, program.height, stride), dtype),
+            chosen=np.zeros(chunk, np.int64),
+        )
+
+    def initial_weights(self) -> NDArray:
+        """The flat vector. Its first `program.n_free` numbers determine the rest."""
+        return self.program.pack().astype(self.dtype)
+
+    def error(self, weights: NDArray, rows: Integers) -> float:
+        """The mean error of some rows, by case weight."""
+        return float(sweep(self.task, rows, weights, weights[:0], 0) / self._weight_of(rows))
+
+    def error_and_gradient(self, weights: NDArray, rows: Integers) -> tuple[float, NDArray]:
+        """As `error`, with its gradient by the free weights, for optimisers that set them."""
+        tabulate(self.task.instructions, weights, self.task.shapes)
+        gradient, total = np.empty_like(weights), self._weight_of(rows)
+        error = sweep(self.task, rows, weights, gradient, 0)
+        return error / total, gradient[: self.program.n_free] / total
+
+    def _weight_of(self, rows: Integers) -> float:
+        return float(self._case_weights[rows].sum())
+
+    def _row(self, layer: int) -> int:
+        return int(self.program.rows[self.program.network.first_nodes[layer]])
+
+    def _head(self, head: Head, first_target: int) -> tuple[int, ...]:
+        size = self.program.network.layers[head.layer].size
+        row, mean = self._row(head.layer), self._row(head.mean_layer)
+        return (head.error, row, size, first_target + head.target, mean, head.scored)
+
+    def _instructions(self, heads: Sequence[Head], dropping: Collection[int]) -> NDArray:
+        instructions = self.program.instructions.copy()
+
+        def activations_of(layer: int) -> NDArray[np.bool_]:
+            offset = instructions["row"] - self._row(layer)
+            size = self.program.network.layers[layer].size
+            within: NDArray[np.bool_] = (offset >= 0) & (offset < size)
+            return within & (instructions["kind"] >= codes.RELU)
+
+        for layer in dropping:
+            instructions["flags"][activations_of(layer)] |= codes.DROPS
+        for head in heads:
+            if head.error == codes.BINARY_ENTROPY:
+                instructions["flags"][activations_of(head.layer)] &= ~codes.PASSES_BACK
+        return instructions
+
+    def _shapes(self, feed: NDArray) -> NDArray:
+        """What `tabulate` needs: each curve as it starts, and the share of cases past each knot."""
+        shapes = self.initial_weights()
+        for table in self.program.curve_tables:
+            positions = feed[:, table.feed]
+            below = positions.astype(np.int64)
+            upper = np.bincount(below, positions - below, table.knots)
+            at_knots = np.bincount(below, minlength=table.knots) - upper + np.r_[0, upper[:-1]]
+            above = np.cumsum(at_knots[::-1])[::-1] / len(feed)
+            table.rows(shapes)[:, codes.CURVES_PER_TABLE :] = above[:, None]
+        return shapes
+
+
+def _masks(dropout: float, stride: int, dtype: DTypeLike) -> NDArray:
+    """A row of ones, then a pool from which each node takes its dropout mask at a random start."""
+    pool = np.random.default_rng(0).permutation(MASK_STARTS + stride) / (MASK_STARTS + stride)
+    return np.r_[np.ones(stride), (pool >= dropout) / (1 - dropout)].astype(dtype)

@@ -1,0 +1,153 @@
+"""The gradient trainer: explicit state, and `advance`, which returns quickly."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromine.kernels import codes
+from neuromine.kernels.learning import Update, learn
+from neuromine.network.layers import Integers
+from neuromine.network.program import aligned_zeros
+from neuromine.training.objective import Objective
+
+OPTIMIZERS = {"adam": codes.ADAM, "sgd": codes.SGD}
+_SQUARES_MEMORY = 0.98
+# Weights times cases: some 25 ms of one core.
+_WORK_PER_ADVANCE = 3e8
+
+
+class Pace(NamedTuple):
+    """How one layer learns: its multiple of the learning rate, and its weight decay."""
+
+    rate: float = 1.0
+    decay: float = 0.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    optimizer: str
+    learning_rate: float
+    momentum: float
+    warm_up: float | None = (
+        None  # the share spent raising the rate, which then anneals; None: level
+    )
+    averaging: float = 0.0  # the rate of a moving average that stands in for the weights
+    paces: Mapping[int, Pace] = field(default_factory=dict)
+
+
+class Epoch(NamedTuple):
+    """A finished pass over the learning rows."""
+
+    learning_error: float
+    testing_error: float | None
+    rate: float
+    seconds: float
+    weights: NDArray
+
+
+class Trainer:
+    """Mini-batch descent on one network. One thread at a time may advance it."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        schedule: Schedule,
+        learning_rows: Integers,
+        testing_rows: Integers,
+        seed: int,
+    ) -> None:
+        self.objective, self.schedule = objective, schedule
+        self.testing_rows = testing_rows
+        self._rows, self._seed = learning_rows.copy(), seed
+        self.batches_per_epoch = -(-len(learning_rows) // schedule.batch_size)
+        self.total_steps = schedule.epochs * self.batches_per_epoch
+        self.step = 0
+        self._epoch_error = self._epoch_seconds = 0.0
+        self._update = Update(
+            rule=OPTIMIZERS[schedule.optimizer],
+            rate=float(schedule.learning_rate),
+            momentum=float(schedule.momentum),
+            squares_memory=_SQUARES_MEMORY,
+            warm_up=float(schedule.warm_up or 0),
+            anneal=schedule.warm_up is not None,
+            averaging=float(schedule.averaging),
+            total_steps=self.total_steps,
+        )
+        program = objective.program
+        self._state = aligned_zeros((3, program.size), objective.dtype)
+        self._state[0] = self._state[2] = objective.initial_weights()
+        self._moments = aligned_zeros((4, program.n_free), objective.dtype)
+        self._set_paces(rates=self._moments[2], decays=self._moments[3])
+        batch_size = len(learning_rows) / self.batches_per_epoch
+        self._batches_per_advance = 1 + int(_WORK_PER_ADVANCE / program.work / (batch_size + 32))
+        # Any compiling happens here, before a time cap's clock starts.
+        self._learn(until=0, hurry=0.0)
+
+    @property
+    def weights(self) -> NDArray:
+        """The flat vector that a network would be made from now."""
+        weights: NDArray = self._state[2 if self.schedule.averaging else 0]
+        return weights
+
+    @property
+    def in_mid_epoch(self) -> bool:
+        return bool(self.step % self.batches_per_epoch)
+
+    @property
+    def finished(self) -> bool:
+        return self.step == self.total_steps
+
+    def advance(self, batches: int | None = None, hurry: float = 0.0) -> Epoch | None:
+        """Learn from some batches, by default a few hundredths of a second's worth.
+
+        It never runs past the end of an epoch, and returns the epoch if it got there. `hurry` is
+        the share of a time cap that is spent: the rate anneals as if that share were done.
+        """
+        started = time.perf_counter()
+        left = self.batches_per_epoch - self.step % self.batches_per_epoch
+        last = self.step + min(left, batches or self._batches_per_advance)
+        self._learn(last, hurry)
+        self._epoch_seconds += time.perf_counter() - started
+        return None if self.in_mid_epoch else self.close_epoch()
+
+    def _learn(self, until: int, hurry: float) -> None:
+        error, self._rate = learn(
+            self.objective.task, self._update, self._rows, self.batches_per_epoch,
+            self._state, self._moments, self._seed, self.step, until, hurry,
+        )  # fmt: skip
+        self._epoch_error += error
+        self.step = until
+
+    def close_epoch(self) -> Epoch:
+        """Test the weights and start new totals. A time cap calls this in mid-epoch."""
+        started = time.perf_counter()
+        rows = self.testing_rows
+        testing = self.objective.error(self.weights, rows) if len(rows) else None
+        done = (self.step - 1) % self.batches_per_epoch + 1
+        learning = self._epoch_error / (len(self._rows) * done / self.batches_per_epoch)
+        seconds = self._epoch_seconds + time.perf_counter() - started
+        self._epoch_error = self._epoch_seconds = 0.0
+        return Epoch(learning, testing, self._rate, seconds, self.weights.copy())
+
+    def _set_paces(self, rates: NDArray, decays: NDArray) -> None:
+        """Whatever gets no rate here (gains, absent connections, padding) never moves."""
+        program = self.objective.program
+        learning = set(range(len(program.slots))) - set(self.objective.frozen)
+        for index in learning:
+            pace, slots = self.schedule.paces.get(index, Pace()), program.slots[index]
+            links = slots[: len(program.network.layers[index].links.weight)]
+            rates[slots[slots >= 0]] = pace.rate
+            decays[links[links >= 0]] = pace.decay
+        for table in program.curve_tables:
+            if table.layer in learning:
+                pace, size = self.schedule.paces.get(table.layer, Pace()), len(table.nodes)
+                table.step_rows(rates)[0, :size] = pace.rate
+                # The steps add up along a curve like a random walk, so more of them go slower.
+                table.step_rows(rates)[1:, :size] = pace.rate / np.sqrt(table.knots / 32)
+                table.step_rows(decays)[1:, :size] = pace.decay
