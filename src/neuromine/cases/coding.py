@@ -101,8 +101,9 @@ def _states(values: Values) -> StateCoding | None:
 
 
 def _finite(numbers: Floats) -> Floats:
-    finite = np.isfinite(numbers)
-    return np.clip(numbers if finite.all() else numbers[finite], -LARGEST_NUMBER, LARGEST_NUMBER)
+    if numbers.min() > -LARGEST_NUMBER and numbers.max() < LARGEST_NUMBER:
+        return numbers
+    return np.clip(numbers[np.isfinite(numbers)], -LARGEST_NUMBER, LARGEST_NUMBER)
 
 
 def _quantity(name: str, values: Values) -> NumberCoding:

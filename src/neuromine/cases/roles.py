@@ -6,11 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from neuromine.cases.columns import Column
 from neuromine.cases.text import Spelling
-from neuromine.cases.values import Values, as_numbers, distinct, kind_of, plain_type, unpacked
+from neuromine.cases.values import (
+    Values,
+    as_numbers,
+    distinct,
+    exceeds_floats,
+    kind_of,
+    plain_type,
+    unpacked,
+)
 from neuromine.errors import NeuromineError
 
 # Below this many rows, all values being different says little.
@@ -19,7 +26,6 @@ _KEY_DISTINCT_SHARE = 0.95
 # A measurement would have repeated this often by chance; with no repeat, it is a counter.
 _EXPECTED_REPEATS = 12
 _MOST_NUMBERED_CLASSES = 10
-_LARGEST_EXACT_FLOAT = 2**53
 _IDENTIFIER = re.compile(
     r"(?:^|[\W_])(?i:id|key|guid|uuid|handle|hash|address)$|[a-z](?:Id|ID|Key|Hash|Handle)$"
 )
@@ -114,18 +120,13 @@ def _target_content(column: Column, values: Values, roles: Roles) -> tuple[bool,
         return declared, ""
     numbers = as_numbers(values)
     numbers = numbers[np.isfinite(numbers)]
-    count = len(distinct(values.drop_null())[0]) if _too_long(values) else len(np.unique(numbers))
+    count = (
+        len(distinct(values.drop_null())[0]) if exceeds_floats(values) else len(np.unique(numbers))
+    )
     whole_and_repeated = (numbers % 1 == 0).all() and len(numbers) >= 2 * count
     if count <= 2 or (count <= _MOST_NUMBERED_CLASSES and whole_and_repeated):
         return True, "--continuous would make it a quantity" if count > 2 else ""
     return False, ""
-
-
-def _too_long(values: Values) -> bool:
-    if not pa.types.is_integer(values.type) or values.type.bit_width < 64:
-        return False
-    extremes = pc.min_max(values).as_py().values()
-    return any(abs(extreme or 0) > _LARGEST_EXACT_FLOAT for extreme in extremes)
 
 
 def _is_whole(values: Values) -> bool:
@@ -143,7 +144,7 @@ def _input_content(column: Column, values: Values, roles: Roles) -> tuple[bool, 
     declared = _declared_content(column, roles)
     if declared is not None:
         return declared, ""
-    if _too_long(values):
+    if exceeds_floats(values):
         return True, "a category: its numbers are too long to be quantities"
     if _IDENTIFIER.search(column.name) and _is_whole(values):
         return True, "a category, going by its name; --continuous makes it a quantity"

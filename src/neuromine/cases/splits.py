@@ -7,12 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from neuromine.cases.values import Values, as_numbers, distinct, kind_of, state_texts, unpacked
-from neuromine.kernels.hashing import fold_in, hash_texts
+from neuromine.cases.values import (
+    Values,
+    as_numbers,
+    distinct,
+    exceeds_floats,
+    kind_of,
+    state_texts,
+    unpacked,
+)
+from neuromine.kernels.hashing import NULL_BITS, fold_in, fold_in_numbers, hash_texts
 from neuromine.network.layers import Floats, Integers
-
-_NULL_BITS = 0x7FF8_0000_0000_0000
-_LARGEST_EXACT_FLOAT = 2.0**53
 
 
 def _text_bits(values: Values) -> Integers:
@@ -23,30 +28,21 @@ def _text_bits(values: Values) -> Integers:
     bits = np.empty(len(found), np.int64)
     text = np.frombuffer(characters or b"", np.uint8).copy()
     hash_texts(text, np.frombuffer(offsets, np.int64).copy(), bits)
-    bits[found.is_null().to_numpy(zero_copy_only=False)] = _NULL_BITS
+    bits[found.is_null().to_numpy(zero_copy_only=False)] = NULL_BITS
     return bits[rows]
 
 
-def _value_bits(values: Values) -> Integers:
-    """64 bits per row that follow the value and not its type: 3 and 3.0 get the same."""
-    values = unpacked(values)
-    if kind_of(values.type) in ("text", "empty"):
-        return _text_bits(values)
-    numbers = as_numbers(values) + 0.0  # a copy, in which -0 is 0
-    bits, null = numbers.view(np.int64), np.isnan(numbers)
-    if pa.types.is_integer(values.type) and (long := np.abs(numbers) >= _LARGEST_EXACT_FLOAT).any():
-        bits[long] = values.filter(long).to_numpy().view(np.int64)
-    if null.any():
-        bits[null] = _NULL_BITS
-    return bits
-
-
 def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
+    """64 bits per row that follow its values and not their types: 3 and 3.0 get the same."""
     hashes = np.zeros(n_rows, np.int64)
     fold_in(hashes, np.full(n_rows, seed, np.int64))
-    for values in columns:
-        if kind_of(values.type) != "other":
-            fold_in(hashes, _value_bits(values))
+    for values in map(unpacked, columns):
+        if kind_of(values.type) in ("text", "empty") or exceeds_floats(values):
+            fold_in(hashes, _text_bits(values))
+        elif kind_of(values.type) != "other":
+            numbers = as_numbers(values).view()
+            numbers.flags.writeable = False  # Arrow's arrays are, and each kind would be compiled
+            fold_in_numbers(hashes, numbers)
     return hashes
 
 

@@ -28,7 +28,7 @@ def as_table(data: Any) -> pa.Table:
         table = data
     elif hasattr(data, "iloc") and hasattr(data, "columns"):
         # Column by column is several times quicker for a few rows than pyarrow's converter.
-        columns = [as_column(series.array) for _, series in data.items()]
+        columns = [as_column(values) for values in _pandas_columns(data)]
         table = pa.Table.from_arrays(columns, names=[str(name) for name in data.columns.tolist()])
     elif isinstance(data, Mapping):
         try:
@@ -51,6 +51,12 @@ def as_table(data: Any) -> pa.Table:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise NeuromineError(f"Column names must differ, but these repeat: {listed(repeated)}.")
     return table
+
+
+def _pandas_columns(frame: Any) -> Iterable[Any]:
+    # Making a Series of each column, the public way, is half the time of scoring one row.
+    quick = getattr(frame, "_iter_column_arrays", None)
+    return quick() if quick else (series.array for _, series in frame.items())
 
 
 def as_column(values: Any) -> pa.Array | pa.ChunkedArray:

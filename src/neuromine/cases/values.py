@@ -90,6 +90,15 @@ def as_numbers(values: Values) -> NDArray[np.float64]:
     return as_numbers(values.cast(pa.float64()))
 
 
+def exceeds_floats(values: Values) -> bool:
+    """Whether the column has whole numbers that a float would round, such as 64-bit addresses."""
+    type = values.type
+    whole = pa.types.is_integer(type) or (pa.types.is_decimal(type) and type.scale == 0)
+    if not whole or type.bit_width < 64:
+        return False
+    return any(abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values())
+
+
 def state_text(value: Any) -> str | None:
     """The name of a value as a state. 3, 3.0 and "3" are one state; NaN is NULL."""
     if value is None or isinstance(value, str):

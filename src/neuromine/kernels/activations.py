@@ -34,6 +34,18 @@ def activate(kind: int, values: Pointer, slopes: Pointer, kept: Pointer, count: 
 
 
 @inner
+def apply_slopes(deltas: Pointer, slopes: Pointer, count: int) -> None:
+    for place in range(0, count, WIDTH):
+        store(deltas, place, load(deltas, place) * load(slopes, place))
+
+
+@inner
+def apply_relu_slopes(deltas: Pointer, values: Pointer, count: int) -> None:
+    for place in range(0, count, WIDTH):
+        store(deltas, place, if_positive(load(values, place), load(deltas, place), 0.0))
+
+
+@inner
 def normalise(values: Pointer, size: int, stride: int, count: int, exponentiate: bool) -> None:
     """Each node's share of its layer's total; with `exponentiate`, that is softmax."""
     for case in range(0, count, WIDTH):

@@ -5,8 +5,15 @@ import numpy as np
 # What an instruction does. Each has a forward and a backward form.
 BIAS, DOT, LOOKUP, CURVE, GAIN, SOFTMAX, SHARE, RELU, TANH, SIGMOID, EXP, SILU = range(12)
 
-# Flags of an instruction: which halves of its backward form are wanted, and dropout.
-LEARNS, PASSES_BACK, DROPS = 1, 2, 4
+# Flags of an instruction.
+LEARNS = 1  # its weights' gradient is wanted
+PASSES_BACK = 2  # its sources' deltas are wanted
+DROPS = 4  # an activation with dropout
+KEEPS_SLOPES = 8  # an activation whose slopes are stored; a plain ReLU's follow from its values
+# Sweeping memory costs a tenth of a narrow product, so a product that is first to write its rows
+# sets them and is not preceded by a fill. On a BIAS, these flags say that a product does so.
+SETS_VALUES = 16
+SETS_DELTAS = 32
 
 NO_WEIGHTS = -1
 CURVES_PER_TABLE = 4
@@ -21,7 +28,7 @@ INSTRUCTION = np.dtype(
         ("source", np.int64),  # the first row that it reads
         ("depth", np.int64),  # how many rows it reads; for a table, the table's length
         ("weights", np.int64),  # where its numbers start in the flat vector
-        ("steps", np.int64),  # curves: where the steps that make the table start
+        ("extra", np.int64),  # where a curve's steps start, or the biases of a product that sets
     ]
 )
 

@@ -9,6 +9,7 @@ from neuromine.kernels.compiling import inner, kernel
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND = np.uint64(0x94D049BB133111EB)
+NULL_BITS = 0x7FF8_0000_0000_0000
 _FNV_PRIME = np.uint64(0x100000001B3)
 
 
@@ -26,6 +27,14 @@ def fold_in(hashes: Any, values: Any) -> None:
     """Make each hash depend on one more 64-bit value."""
     for i in range(len(hashes)):
         hashes[i] = mix(hashes[i] ^ values[i])
+
+
+@kernel
+def fold_in_numbers(hashes: Any, values: Any) -> None:
+    """The same for floats, with one code for every NaN and one for both zeros."""
+    for i in range(len(hashes)):
+        bits = np.float64(values[i] + 0.0).view(np.int64)
+        hashes[i] = mix(hashes[i] ^ (bits if values[i] == values[i] else NULL_BITS))
 
 
 @kernel

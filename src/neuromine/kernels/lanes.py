@@ -117,6 +117,19 @@ def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     return types.void(pointer, types.intp, vector), generate
 
 
+@intrinsic
+def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
+    """Start to fetch a line into the second-level cache."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> None:
+        address = builder.bitcast(builder.gep(values[0], [values[1]]), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
+
+    return types.void(pointer, types.intp), generate
+
+
 def _lanewise(emit: Callable[..., Any], *operands: Any) -> Any:
     lanes = next(operand for operand in operands if isinstance(operand, Lanes))
 

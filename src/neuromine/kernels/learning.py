@@ -1,95 +1,64 @@
-"""Errors, gradients and weight updates for whole runs of batches."""
+"""Errors, gradients and weight updates for whole runs of batches.
 
-import math
+A step is three rounds, each of which threads can share: the passes, by cases; the gradient, by
+nodes; and the update, by weights. No sum is ever split between parts, so the result is the same
+to the last bit however many there are.
+"""
+
 from typing import Any, NamedTuple
 
-from neuromine.kernels.codes import (
-    ADAM,
-    BINARY_ENTROPY,
-    CROSS_ENTROPY,
-    CURVE,
-    LEARNS,
-    SPREAD,
-    SQUARED,
-)
+import numpy as np
+
+from neuromine.kernels.codes import BIAS, CURVE, LEARNS, SETS_DELTAS, TABLE_WIDTH
 from neuromine.kernels.compiling import inner, kernel
+from neuromine.kernels.error_functions import blame
 from neuromine.kernels.hashing import mix, shuffle
-from neuromine.kernels.lanes import WIDTH, at, filled, fma, if_positive, load, sqrt, store
-from neuromine.kernels.passes import backward, forward, load_cases
+from neuromine.kernels.lanes import WIDTH, at, filled, load, store
+from neuromine.kernels.passes import (
+    CASES_PER_LINE,
+    add_gradient,
+    backward,
+    forward,
+    load_cases,
+    padded,
+)
 from neuromine.kernels.tables import steps_gradient, tabulate
+from neuromine.kernels.team import NOTHING, ORDERS, claim, finish, portion, post
+from neuromine.kernels.updates import GRADIENT, WEIGHTS, Update, descend
 
 Pointer = Any
 
-_SMALLEST_PROBABILITY = 1e-15
-# Keeps decaying averages out of the denormal range, where some processors crawl.
-_TINY = 1e-30
-_ADAM_EPSILON = 1e-8
-# One wild residual may pull a spread this hard and no harder.
-_LARGEST_SURPRISE = 25.0
+# What `run` is asked for. A helper joins the rounds of another thread's `run` on the same task.
+MEASURE, DIFFERENTIATE, LEARN, HELP = range(4)
+_FORWARD, _BOTH_PASSES, _GRADIENT, _UPDATE = range(4)
+_ROUND, _START, _COUNT, _SEED, _STEP = range(ORDERS, ORDERS + 5)
+BOARD_SIZE = ORDERS + 8
 
 
 class Task(NamedTuple):
-    """What the error is a function of, other than the weights."""
+    """What the error is a function of, other than the weights; and room to work it out."""
 
     instructions: Any
     heads: Any
     shapes: Any  # see `tabulate`
-    feed: Any  # a case per row: its inputs, its targets, and its weight
-    case_weight: int  # the column of that weight
+    n_free: int  # how many of the weights are trained; curve tables follow them
+    feed: Any  # a case per row: its inputs, its targets, and last its weight
     masks: Any  # see `forward`
     work: Any  # values, slopes and deltas
-    chosen: Any  # scratch for a chunk's row numbers
+    chosen: Any  # a chunk's row numbers
+    errors: Any  # a chunk's errors, per line of cases
+    board: Any  # see `team`
 
 
-class Update(NamedTuple):
-    """A learning rule and its schedule."""
+class Stretch(NamedTuple):
+    """Which steps to take. Step s is batch s % batches_per_epoch of the rows."""
 
-    rule: int
-    rate: float
-    momentum: float
-    squares_memory: float  # Adam's β₂
-    warm_up: float  # share of the run in which the rate rises; it then falls on a cosine
-    anneal: bool
-    averaging: float  # rate of the moving average of the weights
-    total_steps: int
-
-
-@inner
-def _blame(
-    head: Any, values: Pointer, deltas: Pointer, weights: Pointer, stride: int, count: int
-) -> float:
-    """Write one output's deltas, and return its weighted sum of errors."""
-    outputs, delta = at(values, head.row * stride), at(deltas, head.row * stride)
-    targets = at(values, head.target * stride)
-    error = 0.0
-    for case in range(count):
-        target, weight = targets[case], weights[case]
-        if target != target:
-            continue
-        if head.kind == SQUARED:
-            miss = outputs[case] - target
-            delta[case] = weight * miss
-            error += weight * miss * miss / 2
-        elif head.kind == BINARY_ENTROPY:
-            # Through a sigmoid or softmax, this is the delta before the activation.
-            delta[case] = weight * (outputs[case] - target)
-            right = abs(outputs[case] - (1.0 - target))
-            error -= weight * math.log(max(right, _SMALLEST_PROBABILITY))
-        elif head.kind == SPREAD:
-            # The output is log σ, and the error a normal distribution's: log σ + z²/2.
-            z = (values[head.mean * stride + case] - target) * math.exp(-outputs[case])
-            delta[case] = weight * (1.0 - min(z * z, _LARGEST_SURPRISE))
-        else:
-            state = int(target)
-            for node in range(head.size):
-                miss = outputs[node * stride + case] - (node == state)
-                delta[node * stride + case] = weight * miss
-                if head.kind != CROSS_ENTROPY:
-                    error += weight * miss * miss / 2
-            if head.kind == CROSS_ENTROPY:
-                right = outputs[state * stride + case]
-                error -= weight * math.log(max(right, _SMALLEST_PROBABILITY))
-    return error
+    first_step: int = 0
+    last_step: int = 1
+    batches_per_epoch: int = 1
+    seed: int = 0
+    hurry: float = 0.0  # see `scheduled_rate`
+    parts: int = 1  # how many threads there are
 
 
 @inner
@@ -98,111 +67,109 @@ def _clear(memory: Pointer, count: int) -> None:
         store(memory, place, filled(load(memory, 0), 0.0))
 
 
-@kernel
-def sweep(task: Task, rows: Any, weights: Any, gradient: Any, dropout_seed: int) -> float:
-    """The summed error of `rows`. Unless `gradient` is empty, it is set to that sum's gradient."""
+@inner
+def _passes(task: Task, rows: Pointer, start: int, stop: int, weights: Pointer, back: bool) -> None:
+    """Cases `start` to `stop` of a chunk: their values, their errors and perhaps their deltas."""
     _, height, stride = task.work.shape
-    values = at(task.work, 0)
+    values, count = at(task.work, start), stop - start
     slopes, deltas = at(values, height * stride), at(values, 2 * height * stride)
-    w, g, chunk = at(weights, 0), at(gradient, 0), len(task.chosen)
-    case_weights = at(values, task.case_weight * stride)
-    _clear(g, len(gradient))
-    error = 0.0
-    for start in range(0, len(rows), chunk):
-        count = min(chunk, len(rows) - start)
-        padded = load_cases(task.feed, at(rows, start), count, at(task.chosen, 0), values, stride)
-        seed = mix(dropout_seed + start) if dropout_seed else 0
-        forward(task.instructions, w, values, slopes, stride, padded, at(task.masks, 0), seed)
-        if len(gradient):
-            first = task.feed.shape[1] * stride
-            _clear(at(deltas, first), height * stride - first)
+    masks, program = at(task.masks, start), task.instructions
+    load_cases(task.feed, at(rows, start), count, at(task.chosen, start), values, stride)
+    forward(program, weights, values, slopes, stride, padded(count), masks, task.board[_SEED])
+    for i in range(len(program) if back else 0):
+        if program[i].kind == BIAS and not program[i].flags & SETS_DELTAS:
+            for row in range(program[i].row, program[i].row + program[i].size):
+                _clear(at(deltas, row * stride), padded(count))
+    case_weights = at(values, (task.feed.shape[1] - 1) * stride)
+    for first in range(0, count, CASES_PER_LINE):
+        error, cases = 0.0, min(CASES_PER_LINE, count - first)
+        line = (at(values, first), at(deltas, first), at(case_weights, first))
         for i in range(len(task.heads)):
             head = task.heads[i]
-            error += head.scored * _blame(head, values, deltas, case_weights, stride, count)
-        if len(gradient):
-            backward(task.instructions, w, g, values, slopes, deltas, stride, padded)
-    for i in range(len(task.instructions) if len(gradient) else 0):
-        op = task.instructions[i]
-        if op.kind == CURVE and op.flags & LEARNS:
-            shape = at(task.shapes, op.weights)
-            steps_gradient(at(g, op.steps), at(g, op.weights), shape, op.depth)
+            error += head.scored * blame(head, line[0], line[1], line[2], stride, cases)
+        task.errors[(start + first) // CASES_PER_LINE] = error
+    if back:
+        backward(program, weights, values, slopes, deltas, stride, padded(count))
+
+
+@inner
+def _work(
+    task: Task, update: Update, stretch: Stretch, rows: Any, state: Any, leading: bool
+) -> None:
+    """Do parts of rounds, until the leader's round is over or the helper is dismissed."""
+    board, parts, size = task.board, stretch.parts, state.shape[1]
+    _, height, stride = task.work.shape
+    while True:
+        part = claim(board, leading)
+        if part == NOTHING:
+            return
+        count = board[_COUNT]
+        if board[_ROUND] == _UPDATE:
+            start, stop = portion(task.n_free, CASES_PER_LINE, part, parts)
+            descend(update, board[_STEP], stretch.hurry, count, state, start, stop)
+        elif board[_ROUND] == _GRADIENT:
+            values, deltas = at(task.work, 0), at(task.work, 2 * height * stride)
+            gradient = at(state, GRADIENT * size)
+            add_gradient(
+                task.instructions, gradient, values, deltas, stride, padded(count), part, parts
+            )
+        else:
+            start, stop = portion(count, CASES_PER_LINE, part, parts)
+            if stop > start:
+                chunk, weights = at(rows, board[_START]), at(state, WEIGHTS * size)
+                _passes(task, chunk, start, stop, weights, board[_ROUND] == _BOTH_PASSES)
+        finish(board)
+
+
+@kernel
+def run(purpose: int, task: Task, update: Update, stretch: Stretch, rows: Any, state: Any) -> float:
+    """The summed error of some batches of `rows`.
+
+    To DIFFERENTIATE also adds their gradient to `state`. To LEARN also drops nodes, updates the
+    weights after each batch, and reshuffles `rows` at each epoch.
+    """
+    board, chunk, batches = task.board, len(task.chosen), stretch.batches_per_epoch
+    if purpose == HELP:
+        _work(task, update, stretch, rows, state, np.bool_(False))
+        return 0.0
+    error, leading = 0.0, np.bool_(True)
+    for step in range(stretch.first_step, stretch.last_step):
+        seed = mix(stretch.seed + step)
+        if purpose == LEARN and batches > 1 and step % batches == 0:
+            shuffle(rows, seed)
+        # Batches differ by one row at most: a short last one would make a noisy step.
+        first, last = (
+            step % batches * len(rows) // batches,
+            (step % batches + 1) * len(rows) // batches,
+        )
+        for start in range(first, last, chunk):
+            board[_START], board[_COUNT] = start, min(chunk, last - start)
+            board[_SEED] = mix(seed + start) | 1 if purpose == LEARN else 0
+            for kind in (
+                range(_FORWARD, _BOTH_PASSES)
+                if purpose == MEASURE
+                else range(_BOTH_PASSES, _UPDATE)
+            ):
+                board[_ROUND] = kind
+                post(board, stretch.parts)
+                _work(task, update, stretch, rows, state, leading)
+            for line in range(padded(board[_COUNT]) // CASES_PER_LINE):
+                error += task.errors[line]
+        if purpose != MEASURE:
+            _gather_curve_gradients(task, at(state, GRADIENT * state.shape[1]))
+        if purpose == LEARN:
+            board[_ROUND], board[_COUNT], board[_STEP] = _UPDATE, last - first, step
+            post(board, stretch.parts)
+            _work(task, update, stretch, rows, state, leading)
+            tabulate(task.instructions, state[WEIGHTS], task.shapes)
     return error
 
 
 @inner
-def scheduled_rate(update: Update, step: int, hurry: float) -> float:
-    """The learning rate at `step`. A time cap can `hurry` the run to a later share of itself."""
-    if not update.anneal:
-        return update.rate
-    done = max((step + 0.5) / update.total_steps, hurry)
-    if done < update.warm_up:
-        return update.rate * done / update.warm_up
-    falling = min(1.0, (done - update.warm_up) / (1.0 - update.warm_up))
-    return update.rate * (1.0 + math.cos(math.pi * falling)) / 2
-
-
-@inner
-def _descend(
-    update: Update, step: int, rate: float, share: float, weights: Pointer, g: Pointer, moments: Any
-) -> None:
-    """One step of AdamW, or of gradient descent with momentum, on `share` times the gradient.
-
-    `moments` holds, per weight: the running gradient, its square, a multiplier of the rate (zero
-    for a frozen or absent connection) and the weight decay.
-    """
-    size = moments.shape[1]
-    means, squares = at(moments, 0), at(moments, size)
-    rates, decays = at(moments, 2 * size), at(moments, 3 * size)
-    beta, memory = update.momentum, update.squares_memory
-    mean_bias = (1.0 - beta) / (1.0 - beta ** (step + 1.0))
-    square_bias = 1.0 / (1.0 - memory ** (step + 1.0))
-    for i in range(0, size, WIDTH):
-        slope = load(g, i) * share
-        move = fma(load(means, i), beta, slope)
-        move = if_positive(move * move - _TINY, move, 0.0)
-        store(means, i, move)
-        if update.rule == ADAM:
-            square = fma(load(squares, i), memory, fma(slope, slope, _TINY) * (1.0 - memory))
-            store(squares, i, square)
-            move = move * mean_bias / (sqrt(square * square_bias) + _ADAM_EPSILON)
-        w = load(weights, i)
-        store(weights, i, w - fma(load(decays, i), w, move) * (load(rates, i) * rate))
-
-
-@kernel
-def learn(
-    task: Task,
-    update: Update,
-    rows: Any,
-    batches_per_epoch: int,
-    state: Any,
-    moments: Any,
-    seed: int,
-    first_step: int,
-    last_step: int,
-    hurry: float,
-) -> tuple[float, float]:
-    """Take steps, reshuffling `rows` at each epoch. Returns the summed error and the last rate.
-
-    `state` holds the weights, their gradient and their moving average.
-    """
-    weights, gradient = state[0], state[1]
-    w, average = at(weights, 0), at(state[2], 0)
-    error = rate = 0.0
-    for step in range(first_step, last_step):
-        batch = step % batches_per_epoch
-        step_seed = mix(seed + step)
-        if batch == 0 and batches_per_epoch > 1:
-            shuffle(rows, step_seed)
-        # Batches differ by one row at most: a short last one would make a noisy step.
-        start = batch * len(rows) // batches_per_epoch
-        stop = (batch + 1) * len(rows) // batches_per_epoch
-        error += sweep(task, rows[start:stop], weights, gradient, step_seed | 1)
-        rate = scheduled_rate(update, step, hurry)
-        _descend(update, step, rate, 1.0 / (stop - start), w, at(gradient, 0), moments)
-        tabulate(task.instructions, weights, task.shapes)
-        if update.averaging:
-            pull = max(update.averaging, 4.0 / (step + 4.0))
-            for i in range(0, len(weights), WIDTH):
-                store(average, i, fma(load(w, i) - load(average, i), pull, load(average, i)))
-    return error, rate
+def _gather_curve_gradients(task: Task, gradient: Pointer) -> None:
+    for i in range(len(task.instructions)):
+        op = task.instructions[i]
+        if op.kind == CURVE and op.flags & LEARNS:
+            table = at(gradient, op.weights)
+            steps_gradient(at(gradient, op.extra), table, at(task.shapes, op.weights), op.depth)
+            _clear(table, op.depth * TABLE_WIDTH)

@@ -8,25 +8,39 @@ from typing import Any
 
 import numpy as np
 
-from neuromine.kernels.activations import activate, normalise
+from neuromine.kernels.activations import activate, apply_relu_slopes, apply_slopes, normalise
 from neuromine.kernels.codes import (
     BIAS,
     CURVE,
     DOT,
     DROPS,
     GAIN,
+    KEEPS_SLOPES,
     LEARNS,
     LOOKUP,
     NO_WEIGHTS,
     PASSES_BACK,
+    SETS_DELTAS,
+    SETS_VALUES,
     SHARE,
     SOFTMAX,
 )
 from neuromine.kernels.compiling import inner, kernel
 from neuromine.kernels.hashing import mix
-from neuromine.kernels.lanes import WIDTH, at, filled, gather, lane, load, store, totals
-from neuromine.kernels.products import add_correlation, add_product
+from neuromine.kernels.lanes import (
+    WIDTH,
+    at,
+    filled,
+    gather,
+    lane,
+    load,
+    prefetch,
+    store,
+    totals,
+)
+from neuromine.kernels.products import add_correlation, add_product, pitch
 from neuromine.kernels.tables import add_curves, add_lookup, curve_gradient, lookup_gradient
+from neuromine.kernels.team import portion
 
 Pointer = Any
 
@@ -37,20 +51,28 @@ MASK_STARTS = 4096
 
 
 @inner
+def padded(count: int) -> int:
+    return (count + CASES_PER_LINE - 1) // CASES_PER_LINE * CASES_PER_LINE
+
+
+@inner
 def load_cases(
     feed: Any, rows: Pointer, count: int, chosen: Pointer, values: Pointer, stride: int
-) -> int:
-    """Turn `count` rows of `feed` into columns of `values`. Returns the count with padding."""
-    padded = (count + CASES_PER_LINE - 1) // CASES_PER_LINE * CASES_PER_LINE
-    for case in range(padded):
+) -> None:
+    """Turn `count` rows of `feed` into columns of `values`, repeating the last as padding."""
+    for case in range(padded(count)):
         chosen[case] = rows[min(case, count - 1)]
     width = feed.shape[1]
-    for case in range(0, padded, WIDTH):
+    for line in range(0, count, CASES_PER_LINE):
+        # Shuffled rows are beyond the processor's own guessing.
+        for case in range(line + CASES_PER_LINE, min(line + 2 * CASES_PER_LINE, count)):
+            for first in range(0, width + CASES_PER_LINE - 1, CASES_PER_LINE):
+                prefetch(at(feed, 0), chosen[case] * width + first)
         for first in range(0, width, WIDTH):
-            columns = gather(at(feed, first), width, at(chosen, case))
-            for j in range(WIDTH):
-                store(values, (first + j) * stride + case, columns[j])
-    return padded
+            for case in range(line, line + CASES_PER_LINE, WIDTH):
+                columns = gather(at(feed, first), width, at(chosen, case))
+                for j in range(WIDTH):
+                    store(values, (first + j) * stride + case, columns[j])
 
 
 @inner
@@ -70,13 +92,16 @@ def forward(
         out, source = at(values, op.row * stride), at(values, op.source * stride)
         w = at(weights, op.weights)
         if op.kind == DOT:
-            add_product(out, op.size, w, op.depth, np.int64(1), source, op.depth, stride, count)
+            add_product(
+                out, op.size, w, np.bool_(False), source, op.depth, stride, count,
+                op.flags & SETS_VALUES != 0, at(weights, op.extra),
+            )  # fmt: skip
         elif op.kind == LOOKUP:
             add_lookup(out, op.size, w, source, stride, count)
         elif op.kind == CURVE:
             add_curves(out, op.size, w, source, stride, count)
         elif op.kind == BIAS:
-            for node in range(op.size):
+            for node in range(0 if op.flags & SETS_VALUES else op.size):
                 bias = filled(load(out, 0), 0.0 if op.weights == NO_WEIGHTS else w[node])
                 for place in range(node * stride, node * stride + count, WIDTH):
                     store(out, place, bias)
@@ -89,8 +114,9 @@ def forward(
                 start = 0
                 if dropout_seed and op.flags & DROPS:
                     start = stride + (mix(dropout_seed + row) & (MASK_STARTS - 1))
-                place = row * stride
-                activate(op.kind, at(values, place), at(slopes, place), at(masks, start), count)
+                # Slopes that nobody will read all go to the first row, which is an input's.
+                slope = at(slopes, row * stride if op.flags & KEEPS_SLOPES else 0)
+                activate(op.kind, at(values, row * stride), slope, at(masks, start), count)
 
 
 @inner
@@ -104,44 +130,69 @@ def _scale(rows: Pointer, size: int, gains: Pointer, stride: int, count: int) ->
 def backward(
     instructions: Any,
     weights: Pointer,
-    gradient: Pointer,
     values: Pointer,
     slopes: Pointer,
     deltas: Pointer,
     stride: int,
     count: int,
 ) -> None:
-    """Carry the output `deltas` back through the network, adding to `gradient`."""
+    """Carry the outputs' deltas back. Each node's then stands before its gain and activation."""
+    zeros = deltas  # the inputs' rows, to which nothing is passed back
     for i in range(len(instructions) - 1, -1, -1):
         op = instructions[i]
+        if not op.flags & PASSES_BACK:
+            continue
+        delta, w = at(deltas, op.row * stride), at(weights, op.weights)
+        if op.kind == DOT:
+            add_product(
+                at(deltas, op.source * stride), op.depth, w, np.bool_(True), delta, op.size,
+                stride, count, op.flags & SETS_DELTAS != 0, zeros,
+            )  # fmt: skip
+        elif op.kind == GAIN:
+            _scale(delta, op.size, w, stride, count)
+        else:
+            for place in range(op.row * stride, (op.row + op.size) * stride, stride):
+                if op.flags & KEEPS_SLOPES:
+                    apply_slopes(at(deltas, place), at(slopes, place), count)
+                else:
+                    apply_relu_slopes(at(deltas, place), at(values, place), count)
+
+
+@inner
+def add_gradient(
+    instructions: Any,
+    gradient: Pointer,
+    values: Pointer,
+    deltas: Pointer,
+    stride: int,
+    count: int,
+    part: int,
+    parts: int,
+) -> None:
+    """Add one part's weights' gradient: a share of each layer's nodes, and of the tables."""
+    for i in range(len(instructions)):
+        op = instructions[i]
+        if not op.flags & LEARNS:
+            continue
         delta, source = at(deltas, op.row * stride), at(values, op.source * stride)
-        w, g = at(weights, op.weights), at(gradient, op.weights)
-        if op.flags & LEARNS:
-            if op.kind == DOT:
-                add_correlation(g, delta, op.size, source, op.depth, stride, count)
-            elif op.kind == LOOKUP:
-                lookup_gradient(g, delta, op.size, source, stride, count)
-            elif op.kind == CURVE:
-                curve_gradient(g, delta, op.size, source, stride, count)
-            else:
-                for node in range(op.size):
-                    even = odd = filled(load(delta, 0), 0.0)
-                    for place in range(node * stride, node * stride + count, 2 * WIDTH):
-                        even, odd = even + load(delta, place), odd + load(delta, place + WIDTH)
-                    both = even + odd
-                    g[node] += lane(totals(both, both, both, both), 0)
-        if op.flags & PASSES_BACK:
-            if op.kind == DOT:
-                earlier = at(deltas, op.source * stride)
-                add_product(
-                    earlier, op.depth, w, np.int64(1), op.depth, delta, op.size, stride, count
-                )
-            elif op.kind == GAIN:
-                _scale(delta, op.size, w, stride, count)
-            else:
-                for row in range(op.row, op.row + op.size):
-                    for place in range(row * stride, row * stride + count, WIDTH):
-                        store(deltas, place, load(deltas, place) * load(slopes, place))
+        g = at(gradient, op.weights)
+        start, stop = portion(op.size, np.int64(3), part, parts)
+        if op.kind == DOT:
+            own, own_delta = at(g, start * pitch(op.depth)), at(delta, start * stride)
+            add_correlation(own, own_delta, stop - start, source, op.depth, stride, count)
+        elif op.kind == BIAS:
+            for node in range(start, stop):
+                even = odd = filled(load(delta, 0), 0.0)
+                for place in range(node * stride, node * stride + count, 2 * WIDTH):
+                    even, odd = even + load(delta, place), odd + load(delta, place + WIDTH)
+                both = even + odd
+                g[node] += lane(totals(both, both, both, both), 0)
+        elif i % parts != part:
+            continue
+        elif op.kind == LOOKUP:
+            lookup_gradient(g, delta, op.size, source, stride, count)
+        else:
+            curve_gradient(g, delta, op.size, source, stride, count)
 
 
 @kernel
@@ -157,18 +208,25 @@ def score(
 ) -> None:
     """out[j, case] = the value of row `wanted[j]`, for each case of `feed`.
 
-    `work` holds the values and the slopes; `indices` is two rows of scratch, a chunk long.
+    `work` holds the values, then a spare row; `indices` is two rows of scratch, a chunk long.
     """
-    stride, chunk = work.shape[2], indices.shape[1]
-    values, slopes = at(work, 0), at(work, work.shape[1] * stride)
+    stride, chunk = work.shape[1], indices.shape[1]
+    values, slopes = at(work, 0), at(work, work.size - stride)
     no_dropout = np.int64(0)
     for start in range(0, len(feed), chunk):
         count = min(chunk, len(feed) - start)
         for case in range(count):
             indices[0, case] = start + case
-        padded = load_cases(feed, at(indices, 0), count, at(indices, chunk), values, stride)
+        load_cases(feed, at(indices, 0), count, at(indices, chunk), values, stride)
         forward(
-            instructions, at(weights, 0), values, slopes, stride, padded, at(ones, 0), no_dropout
+            instructions,
+            at(weights, 0),
+            values,
+            slopes,
+            stride,
+            padded(count),
+            at(ones, 0),
+            no_dropout,
         )
         for j in range(len(wanted)):
             source, target = at(values, wanted[j] * stride), at(out, j * out.shape[1] + start)

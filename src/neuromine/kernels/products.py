@@ -24,21 +24,36 @@ from neuromine.kernels.lanes import (
 
 Pointer = Any
 
+# This many rows of values stay in the first-level cache while all the deltas go by.
+_PANEL = 16
+
+
+@inner
+def pitch(depth: int) -> int:
+    """The distance between rows of weights. At a multiple of 32, a column of them would fall
+    into a few of the cache's sets and evict itself."""
+    return depth if depth % 32 else depth + WIDTH
+
 
 @inner
 def add_product(
     out: Pointer,
     size: int,
     weights: Pointer,
-    out_step: int,
-    in_step: int,
+    transposed: bool,
     values: Pointer,
     depth: int,
     stride: int,
     count: int,
+    sets: bool,
+    starts: Pointer,
 ) -> None:
-    """out[i, :] += Σ_k weights[i * out_step + k * in_step] * values[k, :], six rows at a time."""
+    """out[i, :] += Σ_k weights[i, k] * values[k, :], six rows at a time; or by weights[k, i].
+
+    If it `sets`, row i begins as `starts[i]` and what `out` held is never read.
+    """
     line = line_length(out)
+    out_step, in_step = (1, pitch(size)) if transposed else (pitch(depth), 1)
     first = 0
     while size - first > 2:
         # A short last tile repeats its final row, which then gets the same sum twice.
@@ -49,9 +64,14 @@ def add_product(
         w4, w5 = at(weights, r4 * out_step), at(weights, r5 * out_step)
         for case in range(0, count, line):
             z, x = at(out, case), at(values, case)
-            z0, z1 = load_line(z, first * stride), load_line(z, r1 * stride)
-            z2, z3 = load_line(z, r2 * stride), load_line(z, r3 * stride)
-            z4, z5 = load_line(z, r4 * stride), load_line(z, r5 * stride)
+            if sets:
+                a = load_line(x, 0)
+                z0, z1, z2 = filled(a, starts[first]), filled(a, starts[r1]), filled(a, starts[r2])
+                z3, z4, z5 = filled(a, starts[r3]), filled(a, starts[r4]), filled(a, starts[r5])
+            else:
+                z0, z1 = load_line(z, first * stride), load_line(z, r1 * stride)
+                z2, z3 = load_line(z, r2 * stride), load_line(z, r3 * stride)
+                z4, z5 = load_line(z, r4 * stride), load_line(z, r5 * stride)
             for k in range(depth):
                 a, j = load_line(x, k * stride), k * in_step
                 z0, z1, z2 = fma(w0[j], a, z0), fma(w1[j], a, z1), fma(w2[j], a, z2)
@@ -65,6 +85,8 @@ def add_product(
         first += 6
     for row in range(first, size):
         z = at(out, row * stride)
+        for case in range(0, count if sets else 0, line):
+            store(z, case, filled(load_line(z, case), starts[row]))
         for k in range(depth):
             weight, x = weights[row * out_step + k * in_step], at(values, k * stride)
             for case in range(0, count, line):
@@ -84,13 +106,15 @@ def _add_sums(out: Pointer, sums: Any, count: int) -> None:
 def add_correlation(
     out: Pointer, deltas: Pointer, size: int, values: Pointer, depth: int, stride: int, count: int
 ) -> None:
-    """out[i * depth + k] += Σ_case deltas[i, case] * values[k, case], in tiles of 3 by 4."""
+    """out[i, k] += Σ_case deltas[i, case] * values[k, case], in tiles of 3 by 4."""
     zero = filled(load(deltas, 0), 0.0)
-    for i in range(0, size, 3):
+    tiles, step = (size + 2) // 3, pitch(depth)
+    for turn in range(tiles * ((depth + _PANEL - 1) // _PANEL)):
+        panel, i = turn // tiles * _PANEL, turn % tiles * 3
         d0 = at(deltas, i * stride)
         d1 = at(deltas, min(i + 1, size - 1) * stride)
         d2 = at(deltas, min(i + 2, size - 1) * stride)
-        for k in range(0, depth, 4):
+        for k in range(panel, min(depth, panel + _PANEL), 4):
             x0, x1 = at(values, k * stride), at(values, min(k + 1, depth - 1) * stride)
             x2 = at(values, min(k + 2, depth - 1) * stride)
             x3 = at(values, min(k + 3, depth - 1) * stride)
@@ -105,8 +129,8 @@ def add_correlation(
                 a2, b2, c2 = fma(a, x, a2), fma(b, x, b2), fma(c, x, c2)
                 x = load(x3, case)
                 a3, b3, c3 = fma(a, x, a3), fma(b, x, b3), fma(c, x, c3)
-            _add_sums(at(out, i * depth + k), totals(a0, a1, a2, a3), depth - k)
+            _add_sums(at(out, i * step + k), totals(a0, a1, a2, a3), depth - k)
             if i + 1 < size:
-                _add_sums(at(out, (i + 1) * depth + k), totals(b0, b1, b2, b3), depth - k)
+                _add_sums(at(out, (i + 1) * step + k), totals(b0, b1, b2, b3), depth - k)
             if i + 2 < size:
-                _add_sums(at(out, (i + 2) * depth + k), totals(c0, c1, c2, c3), depth - k)
+                _add_sums(at(out, (i + 2) * step + k), totals(c0, c1, c2, c3), depth - k)

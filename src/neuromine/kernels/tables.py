@@ -101,7 +101,7 @@ def tabulate(instructions: Any, weights: Any, shapes: Any) -> None:
         op = instructions[i]
         if op.kind != CURVE or not op.flags & LEARNS:
             continue
-        table, steps, shape = at(weights, op.weights), at(weights, op.steps), at(shapes, op.weights)
+        table, steps, shape = at(weights, op.weights), at(weights, op.extra), at(shapes, op.weights)
         scale = load_half(steps, 0)
         level = filled(scale, 0.0)
         for t in range(1, op.depth):

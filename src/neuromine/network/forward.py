@@ -28,7 +28,7 @@ class Forward:
         """(fields, cases) to (nodes, cases). With no groups, the fields are the input nodes."""
         program, cases = self._program, fields.shape[1]
         chunk = min(_CHUNK, rounded_up(max(cases, 1), CASES_PER_LINE))
-        work = aligned_zeros((2, program.height, chunk + _PADDING), np.float64)
+        work = aligned_zeros((program.height + 1, chunk + _PADDING), np.float64)
         indices = np.empty((2, chunk), np.int64)
         out = np.empty((len(self._wanted), cases))
         feed = program.feed(fields, np.float64)

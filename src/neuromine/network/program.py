@@ -6,7 +6,7 @@ A group's connections become a look-up, so a category costs the same however man
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,6 +15,7 @@ from neuromine.errors import NeuromineError
 from neuromine.kernels import codes
 from neuromine.kernels.codes import CURVES_PER_TABLE, LEARNS, PASSES_BACK, TABLE_WIDTH
 from neuromine.kernels.feeding import fill_feed
+from neuromine.kernels.products import pitch
 from neuromine.network.layers import Curve, Floats, Integers, Layer, Network
 
 # A product reads at most this many rows at once, so that they stay in the cache.
@@ -100,6 +101,12 @@ class Program:
         self.curve_tables = [replace(t, table=t.table + self.n_free) for t in self.curve_tables]
         self.instructions = np.array(self._instructions, dtype=codes.INSTRUCTION)
         self.instructions["weights"][self.instructions["kind"] == codes.CURVE] += self.n_free
+        for bias, following in pairwise(self.instructions):
+            kinds, sizes = (bias["kind"], following["kind"]), (bias["size"], following["size"])
+            if kinds == (codes.BIAS, codes.DOT) and sizes[0] == sizes[1] and bias["weights"] >= 0:
+                bias["flags"] |= codes.SETS_VALUES
+                following["flags"] |= codes.SETS_VALUES
+                following["extra"] = bias["weights"]
 
     @property
     def work(self) -> int:
@@ -194,9 +201,9 @@ class Program:
         source: int = 0,
         depth: int = 0,
         weights: int = codes.NO_WEIGHTS,
-        steps: int = 0,
+        extra: int = 0,
     ) -> None:
-        self._instructions.append((kind, flags, row, size, source, depth, weights, steps))
+        self._instructions.append((kind, flags, row, size, source, depth, weights, extra))
 
     def _add_layer(self, index: int, learns: int, passes_back: bool) -> None:
         layer = self.network.layers[index]
@@ -251,8 +258,9 @@ class Program:
         for first, block in _grouped(block_of[source_rows]):
             nodes, offsets = layer.links.node[links[block]], source_rows[block] - first
             low, size, depth = nodes.min(), np.ptp(nodes) + 1, offsets.max() + 1
-            start = self._reserve(size * depth)
-            slots[links[block]] = start + (nodes - low) * depth + offsets
+            step = pitch.py_func(depth)
+            start = self._reserve(size * step)
+            slots[links[block]] = start + (nodes - low) * step + offsets
             flags = learns | (PASSES_BACK if passes_back and first >= self.feed_width else 0)
             self._emit(codes.DOT, flags, row + low, size, source=first, depth=depth, weights=start)
 
@@ -289,7 +297,7 @@ class Program:
                 self.curve_tables.append(CurveTable(index, nodes, knots, feed, table, steps))
                 self._emit(
                     codes.CURVE, learns, row + first, len(nodes),
-                    source=feed, depth=knots, weights=table, steps=steps,
+                    source=feed, depth=knots, weights=table, extra=steps,
                 )  # fmt: skip
 
 

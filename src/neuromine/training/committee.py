@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from statistics import fmean
 
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class Committee:
         self.members = members
         self.steps: list[Step] = []
         self.best = _UNTRAINED
-        self.best_weights = [member.weights.copy() for member in members]
+        self.best_weights = [member.weights for member in members]
         self.timed_out = False
         self._patience, self._observe = patience, observe
         self._unjudged: list[deque[Epoch]] = [deque() for _ in members]
@@ -59,10 +59,12 @@ class Committee:
         def hurry() -> float:
             return 0.0 if seconds is None else (time.monotonic() - started) / max(seconds, 1e-9)
 
-        n_threads = min(thread_count(threads), len(self.members))
-        with ThreadPoolExecutor(n_threads) as pool:
+        threads = thread_count(threads)
+        n_workers = min(threads, len(self.members))
+        with ThreadPoolExecutor(threads) as pool:
             try:
-                workers = [pool.submit(self._work, hurry) for _ in range(n_threads)]
+                team = (hurry, pool, threads // n_workers)
+                workers = [pool.submit(self._work, *team) for _ in range(n_workers)]
                 while wait(workers, _SECONDS_BETWEEN_REPORTS).not_done:
                     report()
             except BaseException:
@@ -82,7 +84,7 @@ class Committee:
             )
         report()
 
-    def _work(self, hurry: Callable[[], float]) -> None:
+    def _work(self, hurry: Callable[[], float], pool: Executor, threads: int) -> None:
         """Take turns at whichever idle member is furthest behind."""
         while True:
             with self._lock:
@@ -96,7 +98,8 @@ class Committee:
             member, turn_ends = self.members[index], time.monotonic() + _SECONDS_PER_TURN
             while not (member.finished or self._stopped):
                 # Even with no time left, a member's first steps must move it.
-                if epoch := member.advance(hurry=min(hurry(), 1.0) if member.step else 0.0):
+                spent = min(hurry(), 1.0) if member.step else 0.0
+                if epoch := member.advance(hurry=spent, pool=pool, threads=threads):
                     self._collect(index, epoch)
                 if time.monotonic() > turn_ends:
                     break

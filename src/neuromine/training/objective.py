@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from neuromine.kernels import codes
-from neuromine.kernels.learning import Task, sweep
+from neuromine.kernels.learning import BOARD_SIZE, DIFFERENTIATE, MEASURE, Stretch, Task, run
 from neuromine.kernels.passes import CASES_PER_LINE, MASK_STARTS
 from neuromine.kernels.tables import tabulate
+from neuromine.kernels.updates import GRADIENT, Update
 from neuromine.network.layers import Floats, Integers, Network
 from neuromine.network.program import Program, aligned_zeros, rounded_up
 
@@ -89,26 +90,34 @@ class Objective:
             heads=np.array([self._head(head, feed.shape[1] - spare) for head in heads], codes.HEAD),
             shapes=self._shapes(feed[:_CASES_FOR_SHARES]),
             feed=feed,
-            case_weight=feed.shape[1] - 1,
+            n_free=int(program.n_free),
             masks=_masks(dropout, stride, dtype),
             work=aligned_zeros((3, program.height, stride), dtype),
-            chosen=np.zeros(chunk, np.int64),
+            chosen=aligned_zeros((chunk,), np.int64),
+            errors=np.zeros(chunk // CASES_PER_LINE),
+            board=aligned_zeros((BOARD_SIZE,), np.int64),
         )
 
     def initial_weights(self) -> NDArray:
         """The flat vector. Its first `program.n_free` numbers determine the rest."""
         return self.program.pack().astype(self.dtype)
 
+    def completed(self, weights: NDArray) -> NDArray:
+        """A copy of the vector, with its curve tables made from its free weights."""
+        weights = weights.copy()
+        tabulate(self.task.instructions, weights, self.task.shapes)
+        return weights
+
     def error(self, weights: NDArray, rows: Integers) -> float:
-        """The mean error of some rows, by case weight."""
-        return float(sweep(self.task, rows, weights, weights[:0], 0) / self._weight_of(rows))
+        """The mean error of some rows, by case weight, for a completed vector."""
+        total = run(MEASURE, self.task, Update(), Stretch(), rows, weights[None])
+        return float(total / self._weight_of(rows))
 
     def error_and_gradient(self, weights: NDArray, rows: Integers) -> tuple[float, NDArray]:
-        """As `error`, with its gradient by the free weights, for optimisers that set them."""
-        tabulate(self.task.instructions, weights, self.task.shapes)
-        gradient, total = np.empty_like(weights), self._weight_of(rows)
-        error = sweep(self.task, rows, weights, gradient, 0)
-        return error / total, gradient[: self.program.n_free] / total
+        """The error and its gradient by the free weights, for optimisers that set them."""
+        state, weight = np.array([self.completed(weights), 0 * weights]), self._weight_of(rows)
+        total = run(DIFFERENTIATE, self.task, Update(), Stretch(), rows, state)
+        return total / weight, state[GRADIENT, : self.program.n_free] / weight
 
     def _weight_of(self, rows: Integers) -> float:
         return float(self._case_weights[rows].sum())
@@ -135,6 +144,27 @@ class Objective:
         for head in heads:
             if head.error == codes.BINARY_ENTROPY:
                 instructions["flags"][activations_of(head.layer)] &= ~codes.PASSES_BACK
+        plain_relu = (instructions["kind"] == codes.RELU) & (
+            instructions["flags"] & codes.DROPS == 0
+        )
+        instructions["flags"][(instructions["kind"] >= codes.RELU) & ~plain_relu] |= (
+            codes.KEEPS_SLOPES
+        )
+
+        written = np.zeros(self.program.height, bool)
+        written[self.program.rows[self.program.network.nodes([head.layer for head in heads])]] = (
+            True
+        )
+        is_set = np.zeros_like(written)
+        for op in instructions[::-1]:
+            if op["kind"] == codes.DOT and op["flags"] & codes.PASSES_BACK:
+                rows = slice(op["source"], op["source"] + op["depth"])
+                if not written[rows].any():
+                    op["flags"] |= codes.SETS_DELTAS
+                    is_set[rows] = True
+                written[rows] = True
+            elif op["kind"] == codes.BIAS and is_set[op["row"] : op["row"] + op["size"]].all():
+                op["flags"] |= codes.SETS_DELTAS
         return instructions
 
     def _shapes(self, feed: NDArray) -> NDArray:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,15 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuromine.kernels import codes
-from neuromine.kernels.learning import Update, learn
+from neuromine.kernels.learning import HELP, LEARN, Stretch, run
+from neuromine.kernels.team import DISMISSED
+from neuromine.kernels.updates import AVERAGE, DECAYS, RATES, WEIGHTS, Update, scheduled_rate
 from neuromine.network.layers import Integers
 from neuromine.network.program import aligned_zeros
 from neuromine.training.objective import Objective
 
 OPTIMIZERS = {"adam": codes.ADAM, "sgd": codes.SGD}
-_SQUARES_MEMORY = 0.98
 # Weights times cases: some 25 ms of one core.
 _WORK_PER_ADVANCE = 3e8
+# With less of a batch than this to do, a thread would mostly wait for the others.
+_WORK_PER_THREAD = 5e5
+_CASES_PER_THREAD = 32
 
 
 class Pace(NamedTuple):
@@ -73,27 +78,30 @@ class Trainer:
             rule=OPTIMIZERS[schedule.optimizer],
             rate=float(schedule.learning_rate),
             momentum=float(schedule.momentum),
-            squares_memory=_SQUARES_MEMORY,
             warm_up=float(schedule.warm_up or 0),
             anneal=schedule.warm_up is not None,
             averaging=float(schedule.averaging),
             total_steps=self.total_steps,
         )
         program = objective.program
-        self._state = aligned_zeros((3, program.size), objective.dtype)
-        self._state[0] = self._state[2] = objective.initial_weights()
-        self._moments = aligned_zeros((4, program.n_free), objective.dtype)
-        self._set_paces(rates=self._moments[2], decays=self._moments[3])
+        self._state = aligned_zeros((DECAYS + 1, program.size), objective.dtype)
+        self._state[WEIGHTS] = self._state[AVERAGE] = objective.initial_weights()
+        self._set_paces(self._state[RATES], self._state[DECAYS])
         batch_size = len(learning_rows) / self.batches_per_epoch
         self._batches_per_advance = 1 + int(_WORK_PER_ADVANCE / program.work / (batch_size + 32))
+        chunk = len(objective.task.chosen)
+        self.useful_threads = max(
+            1, int(min(chunk * program.work / _WORK_PER_THREAD, chunk / _CASES_PER_THREAD))
+        )
         # Any compiling happens here, before a time cap's clock starts.
-        self._learn(until=0, hurry=0.0)
+        self._learn(until=0, hurry=0.0, pool=None, threads=1)
 
     @property
     def weights(self) -> NDArray:
-        """The flat vector that a network would be made from now."""
-        weights: NDArray = self._state[2 if self.schedule.averaging else 0]
-        return weights
+        """A copy of the flat vector that a network would be made from now."""
+        return self.objective.completed(
+            self._state[AVERAGE if self.schedule.averaging else WEIGHTS]
+        )
 
     @property
     def in_mid_epoch(self) -> bool:
@@ -103,37 +111,52 @@ class Trainer:
     def finished(self) -> bool:
         return self.step == self.total_steps
 
-    def advance(self, batches: int | None = None, hurry: float = 0.0) -> Epoch | None:
+    def advance(
+        self,
+        batches: int | None = None,
+        *,
+        hurry: float = 0.0,
+        pool: Executor | None = None,
+        threads: int = 1,
+    ) -> Epoch | None:
         """Learn from some batches, by default a few hundredths of a second's worth.
 
         It never runs past the end of an epoch, and returns the epoch if it got there. `hurry` is
-        the share of a time cap that is spent: the rate anneals as if that share were done.
+        the share of a time cap that is spent: the rate anneals as if that share were done. Given
+        a `pool`, up to `threads` threads share each batch, this one among them.
         """
         started = time.perf_counter()
         left = self.batches_per_epoch - self.step % self.batches_per_epoch
         last = self.step + min(left, batches or self._batches_per_advance)
-        self._learn(last, hurry)
+        self._learn(last, hurry, pool, min(threads, self.useful_threads))
         self._epoch_seconds += time.perf_counter() - started
         return None if self.in_mid_epoch else self.close_epoch()
 
-    def _learn(self, until: int, hurry: float) -> None:
-        error, self._rate = learn(
-            self.objective.task, self._update, self._rows, self.batches_per_epoch,
-            self._state, self._moments, self._seed, self.step, until, hurry,
-        )  # fmt: skip
-        self._epoch_error += error
-        self.step = until
+    def _learn(self, until: int, hurry: float, pool: Executor | None, threads: int) -> None:
+        task, parts = self.objective.task, threads if pool else 1
+        stretch = Stretch(self.step, until, self.batches_per_epoch, self._seed, hurry, parts)
+        shared = (task, self._update, stretch, self._rows, self._state)
+        task.board[DISMISSED], helpers = False, []
+        try:
+            helpers = [pool.submit(run, HELP, *shared) for _ in range(parts - 1) if pool]
+            self._epoch_error += run(LEARN, *shared)
+        finally:
+            task.board[DISMISSED] = True
+        for helper in helpers:
+            helper.cancel() or helper.result()
+        self.step, self._hurry = until, hurry
 
     def close_epoch(self) -> Epoch:
         """Test the weights and start new totals. A time cap calls this in mid-epoch."""
         started = time.perf_counter()
-        rows = self.testing_rows
-        testing = self.objective.error(self.weights, rows) if len(rows) else None
+        rows, weights = self.testing_rows, self.weights
+        testing = self.objective.error(weights, rows) if len(rows) else None
         done = (self.step - 1) % self.batches_per_epoch + 1
         learning = self._epoch_error / (len(self._rows) * done / self.batches_per_epoch)
         seconds = self._epoch_seconds + time.perf_counter() - started
         self._epoch_error = self._epoch_seconds = 0.0
-        return Epoch(learning, testing, self._rate, seconds, self.weights.copy())
+        rate = scheduled_rate.py_func(self._update, self.step - 1, self._hurry)
+        return Epoch(learning, testing, rate, seconds, weights)
 
     def _set_paces(self, rates: NDArray, decays: NDArray) -> None:
         """Whatever gets no rate here (gains, absent connections, padding) never moves."""
