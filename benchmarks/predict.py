@@ -30,7 +30,9 @@ def main():
     )  # fmt: skip
     for name, x, y, classes in tuning_tables(folder):
         kind = "MLPClassifier" if classes else "MLPRegressor"
-        theirs = scaled_and_one_hot(getattr(neural_network, kind)(hidden_layer_sizes=HIDDEN, max_iter=2)).fit(x, y)
+        theirs = scaled_and_one_hot(
+            getattr(neural_network, kind)(hidden_layer_sizes=HIDDEN, max_iter=2)
+        ).fit(x, y)
         same = getattr(neuromine, kind)(hidden=HIDDEN, members=1, epochs=2, encoding="zscore").fit(
             x, y
         )

@@ -39,7 +39,8 @@ NETS = [
 def ours(x, y, hidden, activation, batch):
     model = neuromine.MLPClassifier(
         hidden=hidden, activation=activation, batch_size=batch, epochs=arguments.epochs,
-        learning_rate=RATE, weight_decay=0, members=1, validation=0, encoding="none", random_state=0,
+        learning_rate=RATE, weight_decay=0, members=1, validation=0, encoding="none",
+        random_state=0,
     ).fit(x, y)  # fmt: skip
     return lambda x: model.predict_proba(x)[:, 1]
 

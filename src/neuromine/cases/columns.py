@@ -66,6 +66,8 @@ def coding_as_json(coding: Coding) -> dict[str, Any]:
 
 
 def coding_from_json(data: dict[str, Any]) -> Coding:
-    values = {key: tuple(v) if isinstance(v, list) else v for key, v in data.items()}
+    values: dict[str, Any] = {
+        key: tuple(v) if isinstance(v, list) else v for key, v in data.items()
+    }
     coding: Coding = _CODINGS[values.pop("coding")](**values)
     return coding

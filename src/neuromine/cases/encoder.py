@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +25,9 @@ _TRUTHS = {
 }
 
 
-def bind(table: pa.Table, columns: Sequence[Column]) -> list[Values]:
-    """Each column's values in `table`, found by name and read as the training column was."""
-    names = dict.fromkeys(table.schema.names)
+def match_columns(columns: Sequence[Column], present: Iterable[str]) -> list[str]:
+    """Each column's name among those `present`."""
+    names = dict.fromkeys(present)
     found = [find_column(column.name, names) for column in columns]
     absent = [column.name for column, name in zip(columns, found, strict=True) if name is None]
     if absent:
@@ -34,7 +35,13 @@ def bind(table: pa.Table, columns: Sequence[Column]) -> list[Values]:
         hint = suggestion(absent[0], spare) if len(absent) == 1 else ""
         quoted = listed(f'"{name}"' for name in absent)
         raise NeuromineError(f"The model needs the column{'s' * (len(absent) > 1)} {quoted}.{hint}")
-    return [_conformed(c, table.column(name)) for c, name in zip(columns, found, strict=True)]
+    return [name for name in found if name is not None]
+
+
+def bind(table: pa.Table, columns: Sequence[Column]) -> list[Values]:
+    """Each column's values in `table`, found by name and read as the training column was."""
+    names = match_columns(columns, table.schema.names)
+    return [_conformed(c, table.column(name)) for c, name in zip(columns, names, strict=True)]
 
 
 def _conformed(column: Column, values: Values) -> Values:
@@ -70,20 +77,20 @@ class StateNumbers:
 
     def __init__(self, column: Column, coding: StateCoding) -> None:
         self._other = len(coding.states)
-        self._places = dict.fromkeys((*coding.rare, None), self._other)
-        self._places.update({state: place for place, state in enumerate(coding.states)})
+        self.places = dict.fromkeys((*coding.rare, None), self._other)
+        self.places.update({state: place for place, state in enumerate(coding.states)})
         self._kind = column.kind
 
     def __call__(self, values: Values) -> tuple[NDArray[np.int64], NDArray[np.bool_] | None]:
         """The places, and which rows hold a new value, if any do."""
         found, rows = distinct(values)
         states = state_texts(found)
-        places = [self._places.get(state, -1) for state in states]
+        places = [self.places.get(state, -1) for state in states]
         if -1 not in places:
             return np.array(places, np.int64)[rows], None
         kind = kind_of(found.type)
         if kind != self._kind:
-            respelt = self._respelt(kind)
+            respelt = self.by_meaning(kind)
             places = [
                 respelt.get(self._meaning(state, kind), -1) if place < 0 else place
                 for state, place in zip(states, places, strict=True)
@@ -92,20 +99,21 @@ class StateNumbers:
         new = numbers < 0
         return np.where(new, self._other, numbers), new
 
-    def _respelt(self, kind: str) -> dict[object, int]:
+    def by_meaning(self, kind: str) -> dict[Any, int]:
         """States by meaning, for values of another type: a frame's True for a file's "TRUE", or
         its 7 for "007". A meaning that two states share is no match."""
-        meanings: dict[object, int] = {}
-        for state, place in self._places.items():
+        meanings: dict[Any, int] = {}
+        for state, place in self.places.items():
             meaning = self._meaning(state, kind)
-            meanings[meaning] = -1 if meaning is None or meaning in meanings else place
+            if meaning is not None:
+                meanings[meaning] = -1 if meaning in meanings else place
         return meanings
 
     def _meaning(self, state: str | None, kind: str) -> object:
         if "boolean" in (kind, self._kind):
             return _truth(state)
         try:
-            return None if state is None else Decimal(state)
+            return Decimal(state) if state and Decimal(state).is_finite() else None
         except InvalidOperation:
             return None
 

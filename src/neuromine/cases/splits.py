@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -13,23 +12,19 @@ from neuromine.cases.values import (
     distinct,
     exceeds_floats,
     kind_of,
-    state_texts,
     unpacked,
 )
-from neuromine.kernels.hashing import NULL_BITS, fold_in, fold_in_numbers, hash_texts
+from neuromine.kernels.hashing import fold_in, fold_in_numbers
 from neuromine.network.layers import Floats, Integers
 
 
-def _text_bits(values: Values) -> Integers:
+def _ranks(values: Values) -> Floats:
+    """Each value's place among the distinct ones. "FALSE" and "TRUE" get a Boolean's 0 and 1."""
     found, rows = distinct(values)
-    if not (pa.types.is_string(found.type) or pa.types.is_large_string(found.type)):
-        found = pa.array(state_texts(found), pa.string())
-    _, offsets, characters = found.cast(pa.large_string()).buffers()
-    bits = np.empty(len(found), np.int64)
-    text = np.frombuffer(characters or b"", np.uint8).copy()
-    hash_texts(text, np.frombuffer(offsets, np.int64).copy(), bits)
-    bits[found.is_null().to_numpy(zero_copy_only=False)] = NULL_BITS
-    return bits[rows]
+    ranks = np.empty(len(found))
+    ranks[pc.sort_indices(found).to_numpy()] = np.arange(len(found))
+    ranks[found.is_null().to_numpy(zero_copy_only=False)] = np.nan
+    return ranks[rows]
 
 
 def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
@@ -37,11 +32,11 @@ def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
     hashes = np.zeros(n_rows, np.int64)
     fold_in(hashes, np.full(n_rows, seed, np.int64))
     for values in map(unpacked, columns):
-        if kind_of(values.type) in ("text", "empty") or exceeds_floats(values):
-            fold_in(hashes, _text_bits(values))
-        elif kind_of(values.type) != "other":
-            numbers = as_numbers(values).view()
-            numbers.flags.writeable = False  # Arrow's arrays are, and each kind would be compiled
+        kind = kind_of(values.type)
+        if kind != "other":
+            ranked = kind == "text" or exceeds_floats(values)
+            numbers = (_ranks(values) if ranked else as_numbers(values)).view()
+            numbers.flags.writeable = False  # Arrow's are not, and each kind would be compiled
             fold_in_numbers(hashes, numbers)
     return hashes
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.text import Spelling, infer_types
+from neuromine.cases.text import Spelling, infer_types, is_text
 from neuromine.cases.values import state_text
 from neuromine.errors import NeuromineError, listed, suggestion
 
 MOST_COLUMNS = 2_000
-_PLAIN_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 def is_frame(data: Any) -> bool:
@@ -42,6 +42,9 @@ def as_table(data: Any) -> pa.Table:
             f"A {type(data).__name__} is not a table. Give a file, a table's name, a SELECT, "
             "an Arrow table, a data frame, or a dict of columns."
         )
+    if any(type.id in _VIEWS for type in table.schema.types):  # Arrow cannot filter them
+        fields = (field.with_type(_VIEWS.get(field.type.id, field.type)) for field in table.schema)
+        table = table.cast(pa.schema(fields))
     names = table.schema.names
     if len(names) > MOST_COLUMNS:
         raise NeuromineError(
@@ -83,7 +86,7 @@ def type_frame_text(
 
     Clean whole numbers stay text: any reader could have typed them, so someone chose not to.
     """
-    texts = [name for name in names if table[name].type in _PLAIN_TEXT]
+    texts = [name for name in names if is_text(table[name].type)]
     if not texts:
         return table, {}
     typed, spellings = infer_types(table, texts, given or Spelling(), lenient=lenient)

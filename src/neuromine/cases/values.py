@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Values = pa.Array | pa.ChunkedArray
+Values: TypeAlias = pa.Array | pa.ChunkedArray
 Kind = Literal["number", "moment", "time", "boolean", "text", "empty", "other"]
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -121,7 +121,7 @@ def state_text(value: Any) -> str | None:
 def distinct(values: Values) -> tuple[pa.Array, NDArray[np.int32]]:
     """The distinct values, NULL among them, and each row's place in that list."""
     values = unpacked(values)
-    if pa.types.is_null(values.type) or pa.types.is_string_view(values.type):
+    if pa.types.is_null(values.type):
         values = values.cast(pa.string())
     if isinstance(values.type, pa.UuidType):
         values = pa.array([state_text(value) for value in values.to_pylist()], pa.string())
@@ -147,4 +147,6 @@ def states_as(states: Sequence[str | None], type_name: str) -> pa.Array:
     if pa.types.is_time(type):
         return pa.array([state and datetime.time.fromisoformat(state) for state in states], type)
     texts = pa.array(states, pa.string())
-    return (texts.cast(pa.timestamp(type.unit)) if getattr(type, "tz", None) else texts).cast(type)
+    if pa.types.is_timestamp(type):
+        texts = texts.cast(pa.timestamp("ns" if type.unit == "ns" else "us"))
+    return texts.cast(type)

@@ -14,6 +14,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from neuromine.databases.files import is_file_name
 from neuromine.databases.schema import Table
 from neuromine.errors import NeuromineError
 
@@ -120,6 +121,8 @@ class DuckDatabase:
             return self._memory.cursor()
         if not write and not Path(self.location).exists():
             return duckdb.connect(MEMORY)
+        if is_file_name(self.location):  # DuckDB would open it as a view, and save nothing
+            raise NeuromineError(f"{self} is data, not a DuckDB database. Give it as the source.")
         give_up, read_only = time.monotonic() + SECONDS_TO_WAIT_FOR_A_LOCK, not write
         while True:
             try:

@@ -81,7 +81,7 @@ def model_rows(model: Model) -> dict[str, pa.Table]:
 
 
 def history_rows(history: History) -> dict[str, pa.Table]:
-    steps = []
+    steps: list[tuple[Any, ...]] = []
     for run, own in enumerate(history.runs, 1):
         for step in own:
             steps.append(
@@ -137,6 +137,8 @@ def _network_from(rows: Rows) -> Network:
     for layer, (_, own), ids in zip(layers, by_layer, node_ids, strict=True):
         sources = tuple(json.loads(layer["sources"]))
         links, bias = _links(weights_into(ids[0], ids[-1]), ids, [node_ids[s] for s in sources])
+        if sources and not len(links.weight) and bias is None:
+            raise NeuromineError(f'the layer "{layer["name"]}" has no weights in {WEIGHTS.name}.')
         activations = tuple(node["activation"] for node in own)
         curved = ids if layer["rule"] == "curve" else ()
         built.append(

@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from neuromine.cases.columns import Column
+from neuromine.cases.encoder import bind
 from neuromine.cases.tables import as_table, find_column, type_frame_text
-from neuromine.cases.text import Spelling, infer_types, parse_text
+from neuromine.cases.text import Spelling, infer_types, is_text
 from neuromine.databases.duck import DuckDatabase, Session, quoted
 from neuromine.databases.files import is_file_name, read_file
 from neuromine.databases.schema import FORMAT, MODEL_TABLES
@@ -65,21 +66,24 @@ class Source:
     def typed_like(self, columns: Sequence[Column]) -> pa.Table:
         """A file's rows, read as a model's training file was: `007` stays a category.
 
-        What is left ambiguous stays text, for the encoder to read or refuse if it is needed.
+        The file's own evidence comes first. A column that the model does not need may stay text.
         """
         if self.hint is None:
             return self.table
-        table = self.table
         known = {find_column(c.name, self.untyped): c for c in columns if c.coding}
-        for name, column in known.items():
-            if name is not None and column.kind == "moment":
-                spelling = Spelling(dates=self.given.dates or column.spelling.dates)
-                moments = parse_text(name, table[name], "moment", spelling)
-                table = table.set_column(table.schema.get_field_index(name), name, moments)
         names = [n for n in self.untyped if n not in known or known[n].kind == "number"]
         marks = {column.spelling.decimal for column in known.values()} - {None}
         hint = Spelling(decimal=marks.pop()) if len(marks) == 1 else self.hint
-        return infer_types(table, names, self.given, hint=hint, lenient=True)[0]
+        table = infer_types(self.table, names, self.given, hint=hint, lenient=True)[0]
+        for name, column in known.items():
+            if name is not None and column.kind != "text" and is_text(table[name].type):
+                spelling = Spelling(
+                    self.given.decimal or column.spelling.decimal,
+                    self.given.dates or column.spelling.dates,
+                )
+                [values] = bind(table.select([name]), [replace(column, spelling=spelling)])
+                table = table.set_column(table.schema.get_field_index(name), name, values)
+        return table
 
 
 def is_query(text: str) -> bool:

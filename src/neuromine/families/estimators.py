@@ -81,9 +81,10 @@ class Estimator(BaseEstimator, Family):
         self.network_ = self.model_.network
         self.n_features_in_ = len(names)
         self.n_iter_ = len(self.history_.runs[self.history_.kept_run - 1])
-        vars(self).pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self.left_out_ = self.model_.left_out
         if keys := [f"{c.name} ({c.reason})" for c in self.model_.columns if c.role == "key"]:
             warnings.warn(f"Left out: {listed(keys)}.", UserWarning, stacklevel=3)

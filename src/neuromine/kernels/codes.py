@@ -15,6 +15,8 @@ KEEPS_SLOPES = 8  # an activation whose slopes are stored; a plain ReLU's follow
 SETS_VALUES = 16
 SETS_DELTAS = 32
 
+# exp is level beyond ± this, in the kernels and in every export.
+EXP_LIMIT = 40.0
 NO_WEIGHTS = -1
 CURVES_PER_TABLE = 4
 TABLE_WIDTH = 8

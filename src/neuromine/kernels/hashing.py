@@ -9,8 +9,7 @@ from neuromine.kernels.compiling import inner, kernel
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND = np.uint64(0x94D049BB133111EB)
-NULL_BITS = 0x7FF8_0000_0000_0000
-_FNV_PRIME = np.uint64(0x100000001B3)
+_NULL_BITS = 0x7FF8_0000_0000_0000
 
 
 @inner
@@ -34,17 +33,7 @@ def fold_in_numbers(hashes: Any, values: Any) -> None:
     """The same for floats, with one code for every NaN and one for both zeros."""
     for i in range(len(hashes)):
         bits = np.float64(values[i] + 0.0).view(np.int64)
-        hashes[i] = mix(hashes[i] ^ (bits if values[i] == values[i] else NULL_BITS))
-
-
-@kernel
-def hash_texts(characters: Any, offsets: Any, out: Any) -> None:
-    """FNV-1a of each text in an Arrow string array's buffers."""
-    for i in range(len(out)):
-        state = _GOLDEN
-        for place in range(offsets[i], offsets[i + 1]):
-            state = (state ^ np.uint64(characters[place])) * _FNV_PRIME
-        out[i] = np.int64(state)
+        hashes[i] = mix(hashes[i] ^ (bits if values[i] == values[i] else _NULL_BITS))
 
 
 @inner

@@ -15,8 +15,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from neuromine.kernels.codes import EXP_LIMIT
+
 WIDTH = 8
-EXP_LIMIT = 40.0
 _LINE_BITS = 512
 _I32 = ir.IntType(32)
 

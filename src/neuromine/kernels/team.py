@@ -56,7 +56,7 @@ def claim(board: Any, leading: bool) -> int:
     while True:
         left = _read(at(board, UNCLAIMED))
         if left and _replace(at(board, UNCLAIMED), left, left - 1):
-            return left - 1  # type: ignore[no-any-return]
+            return left - 1
         if not _read(at(board, UNFINISHED)) if leading else _read(at(board, DISMISSED)):
             return NOTHING
 

@@ -47,7 +47,9 @@ class Links(NamedTuple):
     def of(cls, matrix: ArrayLike, mask: ArrayLike | None = None) -> "Links":
         """From a (nodes, sources) matrix and, if not all connections exist, a mask like it."""
         weights = np.asarray(matrix, dtype=np.float64)
-        node, source = np.nonzero(np.ones(weights.shape, bool) if mask is None else mask)
+        node, source = np.nonzero(
+            np.ones(weights.shape, bool) if mask is None else np.asarray(mask)
+        )
         return cls(node, source, weights[node, source])
 
 

@@ -250,14 +250,14 @@ class Program:
         read[source_rows] = True
         block_of = np.zeros(self.height, np.int64)
         first = 0
-        for source in np.flatnonzero(read):
+        for source in np.flatnonzero(read).tolist():
             full = source - first == _WIDEST_PRODUCT
             if full or source in (0, self.feed_width) or not read[source - 1]:
                 first = source
             block_of[source] = first
         for first, block in _grouped(block_of[source_rows]):
             nodes, offsets = layer.links.node[links[block]], source_rows[block] - first
-            low, size, depth = nodes.min(), np.ptp(nodes) + 1, offsets.max() + 1
+            low, size, depth = nodes.min(), int(np.ptp(nodes)) + 1, offsets.max() + 1
             step = pitch.py_func(depth)
             start = self._reserve(size * step)
             slots[links[block]] = start + (nodes - low) * step + offsets
@@ -279,7 +279,7 @@ class Program:
                 start = self._reserve((len(shares) + 1) * TABLE_WIDTH)
                 slots[own[part]] = start + states * TABLE_WIDTH + nodes - nodes.min()
                 self._lookups.append((start, shares))
-                first, size = row + nodes.min(), np.ptp(nodes) + 1
+                first, size = row + nodes.min(), int(np.ptp(nodes)) + 1
                 self._emit(codes.LOOKUP, learns, first, size, source=feed, weights=start)
 
     def _add_curves(self, index: int, row: int, learns: int) -> None:

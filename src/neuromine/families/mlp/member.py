@@ -82,6 +82,7 @@ class Member:
             sources += [self._add_curves(knots)] if encoder.numbers else []
             sources += [self._add_scores()] if encoder.groups else []
         sources += [0] if self._direct.any() else []
+        features = sources
         for depth, size in enumerate(design.hidden, 1):
             sources = [self._add_dense(f"hidden {depth}", size, sources, settings.activation)]
             self.hidden += sources
@@ -90,7 +91,9 @@ class Member:
         for number, target in enumerate(lesson.targets):
             outputs.append(self._add_output(number, target, sources, scored=True))
             if not isinstance(target.coding, StateCoding):
-                outputs.append(self._add_spread(number, target, sources, mean=outputs[-1]))
+                # Hidden nodes forget a column that moves the noise but not the mean.
+                read = list(dict.fromkeys([*features, *sources]))
+                outputs.append(self._add_spread(number, target, read, mean=outputs[-1]))
         self.n_kept = len(self._layers)
         for _ in range(settings.recall_outputs):
             for number, target in enumerate(lesson.targets):
@@ -194,7 +197,7 @@ class Member:
     def _add_spread(self, number: int, target: Column, sources: list[int], mean: int) -> int:
         settings = self._settings
         rate = (
-            1.0
+            0.3
             if settings.optimizer == "adam"
             else _SPREAD_RATE_FOR_SGD / self._design.learning_rate
         )

@@ -1,0 +1,175 @@
+import signal
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pytest
+
+from neuromine import NeuromineError
+from neuromine.databases import duck
+from neuromine.databases.schema import MODEL_TABLES
+from neuromine.families.registry import ALGORITHMS
+
+XOR = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}
+
+
+def sql(mine, statement):
+    with duckdb.connect(str(mine.database)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def everything(mine):
+    return [sql(mine, f"SELECT * FROM {table.name} ORDER BY ALL") for table in MODEL_TABLES]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_loaded_model_predicts_exactly_as_the_trained_one(mine, customers, algorithm):
+    trained = mine.train("m", customers, ["plan", "churn", "spend"], algorithm=algorithm, epochs=3)
+    loaded = mine.model("m")
+    assert loaded.predict(customers).equals(trained.predict(customers))
+    assert loaded.show() == trained.show()
+
+
+def test_the_tables_alone_give_the_prediction(mine):
+    model = mine.train("m", XOR, "y", algorithm="backprop", encoding="none", hidden=2, epochs=9)
+    value = {0: 1.0, 1: 1.0, 2: 0.0}  # the bias, a and b
+    for node in (3, 4, 5):
+        links = sql(mine, f"SELECT from_node, weight FROM neuromine_weights WHERE to_node = {node}")
+        value[node] = 1 / (1 + np.exp(-sum(value[source] * weight for source, weight in links)))
+    assert model.predict(XOR)["probability_y_1"][2].as_py() == pytest.approx(value[5])
+
+
+def test_an_update_of_a_weight_changes_the_next_load(mine):
+    line = {"x": np.linspace(0, 1, 20), "y": np.linspace(0, 1, 20)}
+    mine.train("m", line, "y", algorithm="linear")
+    sql(
+        mine, "UPDATE neuromine_weights SET weight = 2 * weight WHERE from_node = 1 AND to_node = 2"
+    )
+    assert np.ptp(mine.predict("m", line)["predicted_y"]) == pytest.approx(2, abs=0.01)
+
+
+def test_versions(mine):
+    for name, epochs in (("rain", 1), ("RAIN", 2), ("it's; --", 3)):
+        mine.train(name, XOR, "y", epochs=epochs)
+    assert mine.models().select(["name", "version"]).to_pydict() == {
+        "name": ["rain", "rain", "it's; --"],
+        "version": [1, 2, 1],
+    }
+    assert [len(mine.model(name).steps()) for name in ("rain", "rain@1")] == [2, 1]
+    with pytest.raises(NeuromineError, match="no rain@3, only rain@1, rain@2"):
+        mine.model("rain@3")
+    assert mine.drop("rain@2") == ["rain@2"]
+    assert mine.model("rain").version == 1
+    assert mine.drop("rain") + mine.drop("it's; --") == ["rain@1", "it's; --@1"]
+    assert not any(everything(mine))
+
+
+def test_steps_and_a_complete_weight_log(mine, customers):
+    model = mine.train("m", customers, "churn", hidden=4, members=2, epochs=4, weight_log="all")
+    assert sql(
+        mine, "SELECT run, stage, count(*) FROM neuromine_steps GROUP BY ALL ORDER BY ALL"
+    ) == [
+        (1, "learning", 4),
+        (1, "testing", 4),
+    ]
+    n_curves = sum(len(layer.curves) for layer in model.network.layers)
+    n_trained = (
+        sum(layer.n_weights for layer in model.network.layers if layer.member is not None)
+        - n_curves
+    )
+    assert len(model.weight_log()) == 5 * n_trained
+    kept = f"""SELECT count(*) FROM neuromine_weight_log JOIN neuromine_weights
+               USING (model_id, from_node, to_node, weight) WHERE step = {model.record.kept_step}"""
+    assert sql(mine, kept) == [(n_trained,)]
+    unexplained = """SELECT max(abs(gap)) FROM (SELECT weight - delta - lag(weight) OVER
+        (PARTITION BY from_node, to_node ORDER BY step) AS gap FROM neuromine_weight_log)"""
+    assert sql(mine, unexplained)[0][0] < 1e-12
+
+
+def test_the_default_weight_log_is_bounded_and_spans_the_run(mine):
+    log = mine.train("m", XOR, "y", epochs=1001).weight_log()
+    assert len(log) <= 256 * 101
+    assert (log["step"][0].as_py(), log["step"][-1].as_py()) == (0, 1001)
+    assert not len(mine.train("m", XOR, "y", epochs=2, weight_log="none").weight_log())
+
+
+def test_no_key_of_the_source_reaches_the_store(mine, customers):
+    mine.train("m", customers, "churn", epochs=1)
+    assert "example.com" not in repr(everything(mine))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ("UPDATE neuromine_format SET format_version = 99", "Upgrade neuromine"),
+        ("DROP TABLE neuromine_knots", "lacks neuromine_knots"),
+        ("DELETE FROM neuromine_knots WHERE node_id = 3", "rising order"),
+        ("DELETE FROM neuromine_nodes WHERE node_id = 9", "gap"),
+        ("DELETE FROM neuromine_layers WHERE layer_id = 2", "same layers"),
+        ("DELETE FROM neuromine_columns WHERE name = 'a'", "do not match"),
+        ("DELETE FROM neuromine_weights", "has no weights"),
+        ("INSERT INTO neuromine_weights VALUES (1, 1, 9999, 1)", "node 9999"),
+        ("INSERT INTO neuromine_weights VALUES (1, 30, 5, 1)", "links node 30 to node 5"),
+        ("UPDATE neuromine_weights SET weight = 'nan'", "finite"),
+        ("UPDATE neuromine_nodes SET activation = 'os.system'", "activation"),
+        ("UPDATE neuromine_columns SET encoding = '{'", "damaged"),
+        ("UPDATE neuromine_models SET scores = '{'", "damaged JSON"),
+    ],
+)
+def test_damage_is_named(mine, damage, message):
+    mine.train("m", XOR, "y", epochs=1)
+    sql(mine, damage)
+    with pytest.raises(NeuromineError, match=message):
+        mine.model("m")
+
+
+def test_ctrl_c_while_learning_leaves_the_store_as_it_was(mine, customers):
+    def interrupt(progress):
+        if progress.step:
+            raise KeyboardInterrupt
+
+    mine.train("m", XOR, "y", epochs=1)
+    before = everything(mine)
+    with pytest.raises(KeyboardInterrupt):
+        mine.train("m", customers, "churn", epochs=10**6, validation=0, progress=interrupt)
+    assert everything(mine) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("death", ["SIGKILL", "SIGINT"])
+def test_death_in_mid_save_leaves_the_store_as_it_was(mine, death):
+    mine.train("m", XOR, "y", epochs=1)
+    before = everything(mine)
+    script = f"""
+import os, signal, neuromine
+from neuromine.databases.duck import Session
+insert = Session.insert
+def dying(self, table, rows):
+    insert(self, table, rows)
+    if table.name == "neuromine_weights":
+        os.kill(os.getpid(), signal.{death})
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Session.insert = dying
+neuromine.connect({str(mine.database)!r}).train("m", {XOR}, "y", epochs=1)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert ended.returncode == -getattr(signal, death)
+    assert everything(mine) == before
+
+
+def test_a_file_that_another_process_holds(mine, monkeypatch):
+    mine.train("m", XOR, "y", epochs=1)
+    script = f"import duckdb, time; held = duckdb.connect({str(mine.database)!r})\n"
+    script += "print(flush=True); input(); time.sleep(0.3)"
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        holder.stdout.readline()
+        with monkeypatch.context() as patch:
+            patch.setattr(duck, "SECONDS_TO_WAIT_FOR_A_LOCK", 0.1)
+            with pytest.raises(NeuromineError, match="one program at a time"):
+                mine.models()
+        holder.stdin.write(b"\n")
+        holder.stdin.flush()
+        assert len(mine.models()) == 1  # it waits its turn
