@@ -149,12 +149,15 @@ def test_a_frozen_layer_stays_and_the_rest_learn():
     assert np.abs(found[2] - weights[2]).max() > 0.05
 
 
-def test_a_detached_layer_passes_nothing_back():
+def test_error_passes_through_a_frozen_layer():
     *_, problem = textbook_problem()
-    objective = Objective(*problem, detached=[2])
-    _, gradient = objective.error_and_gradient(objective.initial_weights(), np.arange(40))
-    assert not gradient[objective.program.slots[1]].any()
-    assert gradient[objective.program.slots[2]].all()
+    gradients = []
+    for frozen in ([], [2]):
+        objective = Objective(*problem, frozen=frozen)
+        _, gradient = objective.error_and_gradient(objective.initial_weights(), np.arange(40))
+        gradients.append(gradient[objective.program.slots[1]])
+    assert gradients[0].all()
+    np.testing.assert_array_equal(*gradients)
 
 
 @pytest.mark.parametrize("seed", range(5))

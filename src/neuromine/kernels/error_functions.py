@@ -39,6 +39,7 @@ def blame(
             # The output is log σ, and the error a normal distribution's: log σ + z²/2.
             z = (values[head.mean * stride + case] - target) * math.exp(-outputs[case])
             delta[case] = weight * (1.0 - min(z * z, _LARGEST_SURPRISE))
+            error += weight * (outputs[case] + z * z / 2)
         else:
             state = int(target)
             for node in range(head.size):

@@ -4,7 +4,7 @@ A node's value is activation(gain * (bias + Σ what its connections bring)). Und
 a connection brings weight * source; under `curve` it brings weight * curve(source).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -149,7 +149,7 @@ class Network:
         """Each layer's first node, counting from 0 through the network; then the node count."""
         return np.cumsum([0, *(layer.size for layer in self.layers)])
 
-    def nodes(self, layers: Sequence[int]) -> Integers:
+    def nodes(self, layers: Iterable[int]) -> Integers:
         """The network-wide numbers of these layers' nodes."""
         first = self.first_nodes
         return np.concatenate([first[:0], *(np.arange(first[i], first[i + 1]) for i in layers)])

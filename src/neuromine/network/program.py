@@ -70,7 +70,6 @@ class Program:
         *,
         spare_feeds: int = 0,
         frozen: Collection[int] = (),
-        detached: Collection[int] = (),
     ) -> None:
         self.network = network
         self._groups = groups
@@ -88,6 +87,8 @@ class Program:
         self.height = self.feed_width + n_nodes - n_inputs
 
         self._instructions: list[tuple[int, ...]] = []
+        # Whether a row, or anything that it reads, learns.
+        self._wants_delta = np.zeros(self.height, bool)
         self._lookups: list[tuple[int, Floats]] = []
         self._gains: list[tuple[int, Floats]] = []
         self.n_free = self._n_tabled = 0
@@ -95,7 +96,7 @@ class Program:
         # Per layer, the place of each link and then of each bias; -1 for a curve's link.
         self.slots: list[Integers] = [np.empty(0, np.int64)]
         for index in range(1, len(network.layers)):
-            self._add_layer(index, 0 if index in frozen else LEARNS, index not in detached)
+            self._add_layer(index, 0 if index in frozen else LEARNS)
         self.n_free = rounded_up(self.n_free, TABLE_WIDTH)
         self.size = self.n_free + self._n_tabled
         self.curve_tables = [replace(t, table=t.table + self.n_free) for t in self.curve_tables]
@@ -205,10 +206,16 @@ class Program:
     ) -> None:
         self._instructions.append((kind, flags, row, size, source, depth, weights, extra))
 
-    def _add_layer(self, index: int, learns: int, passes_back: bool) -> None:
+    def _add_layer(self, index: int, learns: int) -> None:
         layer = self.network.layers[index]
         row = self.rows[self.network.first_nodes[index]]
         slots = np.full(layer.n_weights, -1)
+        if (
+            learns
+            or self._wants_delta[self.rows[self.network.nodes(set(layer.sources) - {0})]].any()
+        ):
+            self._wants_delta[row : row + layer.size] = True
+        passes_back = PASSES_BACK if self._wants_delta[row] else 0
         if layer.bias is None:
             self._emit(codes.BIAS, 0, row, layer.size)
         else:
@@ -219,17 +226,17 @@ class Program:
         if layer.rule == "curve":
             self._add_curves(index, row, learns)
         else:
-            self._add_products(layer, sources, row, slots, learns, passes_back)
+            self._add_products(layer, sources, row, slots, learns)
             self._add_lookups(layer, sources, row, slots, learns)
         if layer.gain is not None and (layer.gain != 1).any():
             self._gains.append((self._reserve(layer.size), layer.gain))
-            self._emit(codes.GAIN, PASSES_BACK, row, layer.size, weights=self._gains[-1][0])
+            self._emit(codes.GAIN, passes_back, row, layer.size, weights=self._gains[-1][0])
         for activation, nodes in groupby(layer.activations):
             size = len(list(nodes))
             if activation != "identity":
                 kind = getattr(codes, activation.upper())
                 self._emit(
-                    kind, 0 if kind in (codes.SOFTMAX, codes.SHARE) else PASSES_BACK, row, size
+                    kind, 0 if kind in (codes.SOFTMAX, codes.SHARE) else passes_back, row, size
                 )
             row += size
         self.slots.append(slots)
@@ -241,7 +248,6 @@ class Program:
         row: int,
         slots: Integers,
         learns: int,
-        passes_back: bool,
     ) -> None:
         """One dense block for each run of neighbouring rows that the layer reads."""
         links = np.flatnonzero(self.rows[sources] >= 0)
@@ -261,7 +267,7 @@ class Program:
             step = pitch.py_func(depth)
             start = self._reserve(size * step)
             slots[links[block]] = start + (nodes - low) * step + offsets
-            flags = learns | (PASSES_BACK if passes_back and first >= self.feed_width else 0)
+            flags = learns | (PASSES_BACK if self._wants_delta[first : first + depth].any() else 0)
             self._emit(codes.DOT, flags, row + low, size, source=first, depth=depth, weights=start)
 
     def _add_lookups(

@@ -27,7 +27,7 @@ class Cases:
     groups: Sequence[Floats]
     targets: Floats
     weights: Floats
-    _feeds: dict[tuple[object, ...], NDArray] = field(default_factory=dict)
+    _feeds: dict[tuple[object, ...], NDArray] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return self.fields.shape[1]
@@ -59,8 +59,8 @@ class Head(NamedTuple):
 class Objective:
     """One thread's workspace for errors and gradients.
 
-    `frozen` layers keep their weights, `detached` ones pass no error back to their sources, and
-    `dropping` ones lose the share `dropout` of their nodes in each training case.
+    `frozen` layers keep their weights, and `dropping` ones lose the share `dropout` of their
+    nodes in each training case.
     """
 
     def __init__(
@@ -70,16 +70,13 @@ class Objective:
         cases: Cases,
         *,
         frozen: Collection[int] = (),
-        detached: Collection[int] = (),
         dropping: Collection[int] = (),
         dropout: float = 0.0,
         batch_size: int = _LONGEST_CHUNK,
         dtype: DTypeLike = np.float32,
     ) -> None:
         spare = len(cases.targets) + 1
-        self.program = program = Program(
-            network, cases.groups, spare_feeds=spare, frozen=frozen, detached=detached
-        )
+        self.program = program = Program(network, cases.groups, spare_feeds=spare, frozen=frozen)
         self.frozen, self.dtype, self._case_weights = frozen, dtype, cases.weights
         feed = cases.feed(program, dtype)
         chunk = min(_LONGEST_CHUNK, rounded_up(batch_size, CASES_PER_LINE))

@@ -188,7 +188,9 @@ def _hidden_within_budget(
         n_curves = curves * len(encoder.numbers)
         n_inputs = n_curves + encoder.n_plain - len(encoder.numbers) + sum(k for _, k in scores)
         fixed = n_curves + sum(states * k for states, k in scores)
-    n_outputs = sum(size for target in lesson.targets for size in output_sizes(target))
+    n_outputs = sum(output_sizes(target)[0] for target in lesson.targets)
+    quantities = sum(isinstance(target.coding, NumberCoding) for target in lesson.targets)
+    spreads = quantities * (len(encoder.labels) + len(encoder.numbers) + 20)
     if settings.output == "sigmoid":
         # The textbook's one layer: a few nodes for each input and output, within reason.
         return (min(48, max(8, 2 * (n_inputs + n_outputs))),)
@@ -196,6 +198,10 @@ def _hidden_within_budget(
         second = max(width // 2, 6)
         weights = fixed + (n_inputs + 1) * width + (width + 1) * second + (second + 3) * n_outputs
         # Many classes cannot be told apart through a narrow layer, whatever the budget.
-        if members * weights < WEIGHT_BUDGET or width <= 12 or second <= min(24, n_outputs):
+        if (
+            members * weights + spreads < WEIGHT_BUDGET
+            or width <= 12
+            or second <= min(24, n_outputs)
+        ):
             break
     return width, second

@@ -6,13 +6,17 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.columns import NumberCoding
 from neuromine.cases.splits import dealt
 from neuromine.errors import NeuromineError
 from neuromine.families.base import Lesson
+from neuromine.families.mlp import spread
 from neuromine.families.mlp.assembly import assemble, output_line
 from neuromine.families.mlp.design import Design, Settings, first_design, larger_design
-from neuromine.families.mlp.member import Member, place_knots
-from neuromine.network.layers import Integers, Network
+from neuromine.families.mlp.knots import place_knots
+from neuromine.families.mlp.member import Member
+from neuromine.network.forward import Forward
+from neuromine.network.layers import Floats, Integers, Network
 from neuromine.threads import map_on_threads
 from neuromine.training.committee import Committee
 from neuromine.training.history import History, Progress, Report, WeightLog
@@ -96,7 +100,7 @@ class _Run:
         for member, (learning, testing) in zip(self._members, self._folds(), strict=True):
             objective = Objective(
                 member.network, member.heads, cases,
-                detached=member.spreads, dropping=member.hidden, dropout=settings.dropout,
+                dropping=member.hidden, dropout=settings.dropout,
                 batch_size=design.batch_size,
             )  # fmt: skip
             seed = int(random.integers(2**62))
@@ -138,8 +142,34 @@ class _Run:
         for trainer, weights in zip(self._trainers, self.committee.best_weights, strict=True):
             trained = trainer.objective.program.unpack(weights)
             members.append(Network(trained.layers[: self._n_kept], trained.outputs))
-        testing_rows = [trainer.testing_rows for trainer in self._trainers]
-        return assemble(members, testing_rows, self._lesson, self._settings.output)
+        network = assemble(members, self._lesson, self._settings.output)
+        if not any(isinstance(target.coding, NumberCoding) for target in self._lesson.targets):
+            return network
+        return spread.with_spreads(network, self._lesson, *self._misses(members))
+
+    def _misses(self, members: list[Network]) -> tuple[Integers, Floats]:
+        """Rows, and each quantity's error there by a member that did not learn from them."""
+        cases, tested = self._lesson.cases, [trainer.testing_rows for trainer in self._trainers]
+        if not len(tested[0]):
+            # Errors on the training rows must do, unless there are so few that they are nothing.
+            members, tested = (
+                members[:1],
+                [np.arange(len(cases) * (len(cases) >= spread.ROWS_TO_VARY))],
+            )
+        tested = [rows[: spread.MOST_ROWS // len(members)] for rows in tested]
+        rows = np.concatenate(tested)
+        misses = np.full((len(cases.targets), len(rows)), np.nan)
+        for number, target in enumerate(self._lesson.targets):
+            if isinstance(target.coding, NumberCoding):
+                slope, offset = output_line(target, self._settings.output)
+                answers = [
+                    Forward(member, cases.groups, [member.outputs[number]])(cases.fields[:, own])[0]
+                    for member, own in zip(members, tested, strict=True)
+                ]
+                misses[number] = (
+                    np.concatenate(answers) * slope + offset - cases.targets[number, rows]
+                )
+        return rows, misses
 
     def weight_log(self, network: Network) -> pa.Table:
         self._log.note(self.committee.best.number, self.committee.best_weights, kept=True)

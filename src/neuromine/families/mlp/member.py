@@ -1,13 +1,13 @@
 """One untrained member: learned features of each column, hidden layers, and its outputs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from neuromine.cases.columns import Column, StateCoding
 from neuromine.families.base import Lesson
 from neuromine.families.mlp.design import Design, Settings, scores_per_category
+from neuromine.families.mlp.knots import Knots, curve_layer
 from neuromine.kernels import codes
 from neuromine.model import output_sizes
 from neuromine.network.layers import Curve, Floats, Layer, Links, Network
@@ -17,45 +17,13 @@ from neuromine.training.trainer import Pace
 # Learned features, against the dense layers: their rate, and their multiple of the weight decay.
 _CURVE_RATE, _CURVE_DECAY, _SCORE_DECAY = 0.7, 3.0, 3.0
 _CURVE_HEIGHT, _SCORE_HEIGHT = 0.7, 0.4
-# A spread's gradient is far steeper than a sigmoid's. Adam evens that out; plain descent does not.
-_SPREAD_RATE_FOR_SGD = 0.002
-_ROWS_FOR_KNOTS = 100_000
-
-
-class Knots(NamedTuple):
-    """Where a number's curves may bend, and two plain functions of it there."""
-
-    x: Floats
-    squashed: Floats  # a robust z-score, softly clipped to ±3
-    rank: Floats  # the share of rows below
-
-
-def place_knots(values: Floats, most: int) -> Knots:
-    """At every value if there are few; else at quantiles of the rows, then of the values."""
-    ordered = np.sort(np.r_[values[:_ROWS_FOR_KNOTS], values.min(), values.max()])
-    x = found = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
-    if len(found) > most:
-        x = np.unique(_evenly(ordered, most))
-        x = np.union1d(x, _evenly(found, most - len(x)))
-    elif len(found) == 1:
-        x = np.r_[x, x + max(1.0, abs(x[0]))]
-    low, middle, high = _evenly(ordered, 5)[1:4]
-    z = np.clip((x - middle) / ((high - low) or ordered.std() or 1.0), -1e6, 1e6)
-    squashed = z / np.sqrt(1 + z * z / 9)
-    typical = np.interp(_evenly(ordered, 2_000), x, squashed)
-    rank = (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")) / 2 / len(ordered)
-    return Knots(x, (squashed - typical.mean()) / max(typical.std(), 0.3), rank)
-
-
-def _evenly(ordered: Floats, count: int) -> Floats:
-    return ordered[np.linspace(0, len(ordered) - 1, count).round().astype(np.int64)]
 
 
 class Member:
     """A network, with what the trainer must know of its layers.
 
-    Its outputs are each target's, in the order of `output_sizes`; a spread is still a logarithm.
-    Layers from `n_kept` on are recall outputs, which exist only in training.
+    It has an output layer for each target. Layers from `n_kept` on are recall outputs, which
+    exist only in training.
     """
 
     def __init__(
@@ -72,7 +40,6 @@ class Member:
         self.heads: list[Head] = []
         self.paces: dict[int, Pace] = {}
         self.hidden: list[int] = []
-        self.spreads: list[int] = []
 
         # Which of the inputs the first dense layer reads as they are.
         self._direct = np.ones(len(encoder.labels), bool)
@@ -82,7 +49,6 @@ class Member:
             sources += [self._add_curves(knots)] if encoder.numbers else []
             sources += [self._add_scores()] if encoder.groups else []
         sources += [0] if self._direct.any() else []
-        features = sources
         for depth, size in enumerate(design.hidden, 1):
             sources = [self._add_dense(f"hidden {depth}", size, sources, settings.activation)]
             self.hidden += sources
@@ -90,10 +56,6 @@ class Member:
         outputs = []
         for number, target in enumerate(lesson.targets):
             outputs.append(self._add_output(number, target, sources, scored=True))
-            if not isinstance(target.coding, StateCoding):
-                # Hidden nodes forget a column that moves the noise but not the mean.
-                read = list(dict.fromkeys([*features, *sources]))
-                outputs.append(self._add_spread(number, target, read, mean=outputs[-1]))
         self.n_kept = len(self._layers)
         for _ in range(settings.recall_outputs):
             for number, target in enumerate(lesson.targets):
@@ -117,12 +79,7 @@ class Member:
                 curves.append(Curve(x, y))
                 sources.append(source)
                 labels.append(f"{self._lesson.encoder.labels[source]} curve {number + 1}")
-        size = len(curves)
-        links = Links(np.arange(size), np.array(sources), np.ones(size))
-        layer = Layer(
-            "curves", size, "curve", (0,), links, curves=tuple(curves), labels=tuple(labels)
-        )
-        return self._add(layer, _CURVE_RATE, _CURVE_DECAY)
+        return self._add(curve_layer("curves", curves, sources, labels), _CURVE_RATE, _CURVE_DECAY)
 
     def _add_scores(self) -> int:
         """A few numbers per state, in place of a weight from each state to each hidden node."""
@@ -152,7 +109,6 @@ class Member:
         bias: Floats | None = None,
         labels: Sequence[str] = (),
         blank: bool = False,
-        rate: float = 1.0,
     ) -> int:
         read = np.concatenate(
             [np.ones(self._layers[i].size, bool) if i else self._direct for i in sources]
@@ -169,7 +125,7 @@ class Member:
         layer = Layer(
             name, size, "dot", tuple(sources), links, bias, activation, labels=tuple(labels)
         )
-        return self._add(layer, rate)
+        return self._add(layer)
 
     def _add_output(self, number: int, target: Column, sources: list[int], *, scored: bool) -> int:
         size, textbook = output_sizes(target)[0], self._settings.output == "sigmoid"
@@ -192,19 +148,4 @@ class Member:
             bias=bias, labels=labels, blank=sources == [0],
         )  # fmt: skip
         self.heads.append(Head(error, layer, number, scored=scored))
-        return layer
-
-    def _add_spread(self, number: int, target: Column, sources: list[int], mean: int) -> int:
-        settings = self._settings
-        rate = (
-            0.3
-            if settings.optimizer == "adam"
-            else _SPREAD_RATE_FOR_SGD / self._design.learning_rate
-        )
-        layer = self._add_dense(
-            f"spread {target.name}", 1, sources, "identity",
-            labels=[f"log spread of {target.name}"], blank=True, rate=rate,
-        )  # fmt: skip
-        self.heads.append(Head(codes.SPREAD, layer, number, mean, scored=False))
-        self.spreads.append(layer)
         return layer
