@@ -1,0 +1,71 @@
+"""A model's columns as the named, plainly typed fields of a file for another runtime."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.columns import Column, StateCoding
+from neuromine.cases.encoder import StateNumbers
+from neuromine.model import WARNINGS, Model
+
+_EXACT_WHOLE_NUMBERS = 2**53
+
+
+class Names:
+    """Gives out names that are unique in a file, where inputs and outputs share one namespace.
+
+    The model's columns keep theirs, and `outputs` has the file's name for each prediction column.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._taken = {"", *(column.name for column in (*model.encoder.columns, *model.targets))}
+        wanted = [name for own in (*model.outputs.values(), [WARNINGS]) for name in own]
+        clashing = [name for name in wanted if name in self._taken]
+        self._taken.update(wanted)
+        self.outputs = {name: self.new(name) if name in clashing else name for name in wanted}
+
+    def new(self, wanted: str) -> str:
+        while wanted in self._taken:
+            wanted += "_"
+        self._taken.add(wanted)
+        return wanted
+
+
+def known_values(column: Column, coding: StateCoding) -> tuple[dict[Any, int], int]:
+    """The place among a category's inputs of each value that training saw, and that of NULL.
+
+    The values are floats where a float can tell them apart, and otherwise the states' own text.
+    """
+    places = dict(StateNumbers(column, coding).places)
+    null = places.pop(None)
+    named = {state: place for state, place in places.items() if state is not None}
+    if column.kind == "boolean":
+        return {float(state == "true"): place for state, place in named.items()}, null
+    if column.kind != "number" or column.type.startswith("duration"):
+        return named, null
+    numbers = {float(state): place for state, place in named.items()}
+    if column.type == "float":
+        # A 32-bit 0.1 may arrive as 0.1, or widened to 0.10000000149011612.
+        return numbers | {float(np.float32(x)): place for x, place in numbers.items()}, null
+    exact = len(numbers) == len(named) and _all_within(numbers, _EXACT_WHOLE_NUMBERS)
+    return numbers if exact or column.type == "double" else named, null
+
+
+def is_text(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, str) for value in values)
+
+
+def class_values(model: Model, target: Column, whole_bits: int = 64) -> list[Any]:
+    """A target's classes as Booleans, whole numbers or floats if they are such, or else as text."""
+    assert isinstance(target.coding, StateCoding)
+    labels = model.labels[target.name]
+    values = labels.to_pylist()
+    whole = pa.types.is_integer(labels.type) and _all_within(values, 2 ** (whole_bits - 1))
+    plain = whole or pa.types.is_boolean(labels.type) or pa.types.is_floating(labels.type)
+    return values if plain else list(target.coding.states)
+
+
+def _all_within(numbers: Iterable[float], limit: int) -> bool:
+    return all(abs(number) < limit for number in numbers)
