@@ -1,7 +1,6 @@
 """The checker stands in for SQL Server, so it has to be seen to refuse things."""
 
 import pytest
-
 from tsql import problems, require_scriptdom
 
 
