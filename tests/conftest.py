@@ -1,6 +1,10 @@
+import os
+from contextlib import ExitStack
+
 import numpy as np
 import pyarrow as pa
 import pytest
+import servers
 from hypothesis import settings
 
 import neuromine
@@ -20,6 +24,37 @@ def _own_folder(tmp_path, monkeypatch):
 def mine(tmp_path):
     with neuromine.connect(tmp_path / "test.duckdb") as connection:
         yield connection
+
+
+@pytest.fixture(scope="session")
+def server_of():
+    """Gives the server of an engine, starting it the first time that it is wanted."""
+    running = {}
+
+    def get(engine):
+        if engine not in running:
+            try:
+                running[engine] = stack.enter_context(servers.server(engine))
+            except servers.UnavailableError as error:
+                (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+        return running[engine]
+
+    with ExitStack() as stack:
+        yield get
+
+
+@pytest.fixture(params=[*servers.ENGINES, *["given"] * bool(os.environ.get("NEUROMINE_TEST_URL"))])
+def database_url(request, tmp_path, server_of):
+    """An empty database on each engine, and then the one at NEUROMINE_TEST_URL."""
+    engine = request.param
+    if engine in ("duckdb", "sqlite"):
+        yield f"{engine}:///{tmp_path}/data.{engine}"
+    elif engine == "given":
+        with servers.borrowed_database(os.environ["NEUROMINE_TEST_URL"]) as url:
+            yield url
+    else:
+        with server_of(engine).database() as url:
+            yield url
 
 
 @pytest.fixture(scope="session")

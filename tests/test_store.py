@@ -143,7 +143,7 @@ def test_death_in_mid_save_leaves_the_store_as_it_was(mine, death):
     before = everything(mine)
     script = f"""
 import os, signal, neuromine
-from neuromine.databases.duck import Session
+from neuromine.databases.connection import Session
 insert = Session.insert
 def dying(self, table, rows):
     insert(self, table, rows)

@@ -5,30 +5,39 @@ only for the length of an operation, and never other than through DuckDB: closin
 on it would drop the lock.
 """
 
-import os
+import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
+from neuromine.databases.connection import (
+    MEMORY,
+    Database,
+    Name,
+    Session,
+    brief,
+    check_file_writable,
+    file_location,
+)
 from neuromine.databases.files import is_file_name
-from neuromine.databases.schema import Table
+from neuromine.databases.queries import ONLY_SELECT
 from neuromine.errors import NeuromineError
 
-MEMORY = ":memory:"
 SECONDS_TO_WAIT_FOR_A_LOCK = 10.0
 _SQL_TYPES = {"int32": "INTEGER", "int64": "BIGINT", "double": "DOUBLE", "string": "VARCHAR"}
+# The file's lock keeps out other processes. Threads share it, and their transactions would clash.
+_ONE_WRITER = threading.RLock()
 
 
-def quoted(*parts: str) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
-
-
-class Session:
-    """One transaction."""
+class DuckSession(Session):
+    dialect = "duckdb"
+    has_foreign_keys = False  # they would stop a model being dropped in one transaction
+    catalog_sql = """SELECT table_schema, table_name, table_type FROM information_schema.tables
+                     WHERE table_catalog = current_database()"""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
@@ -40,49 +49,34 @@ class Session:
         return self._connection.sql(sql).to_arrow_table()
 
     def read_query(self, sql: str) -> pa.Table:
-        """The result of a user's SQL, which may only read."""
         statements = self._connection.extract_statements(sql)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise NeuromineError("A source may be one SELECT, and nothing that changes data.")
+            raise NeuromineError(ONLY_SELECT)
         return self.read(sql)
 
-    def default_schema(self) -> str:
-        return str(self._connection.execute("SELECT current_schema()").fetchall()[0][0])
+    def write(self, name: Name, rows: pa.Table) -> None:
+        with self._registered(rows) as select:
+            self.create_as(name, select)
 
-    def tables(self) -> list[tuple[str, str]]:
-        """The schema and name of each table and view."""
-        return self._connection.execute(
-            "SELECT table_schema, table_name FROM information_schema.tables "
-            "WHERE table_catalog = current_database() ORDER BY ALL"
-        ).fetchall()
+    def _append(self, name: Name, rows: pa.Table) -> None:
+        with self._registered(rows) as select:
+            self.execute(f"INSERT INTO {self.quoted(*name)} BY NAME {select}")
 
-    def create(self, table: Table) -> None:
-        # No foreign keys: in DuckDB they would stop a model being dropped in one transaction.
-        parts = [
-            f"{quoted(name)} {_SQL_TYPES.get(str(type), 'TIMESTAMP')}"
-            + " NOT NULL" * (name not in table.optional)
-            for name, type in table.columns.items()
-        ]
-        parts += [f"PRIMARY KEY ({', '.join(map(quoted, table.key))})"] * bool(table.key)
-        self.execute(f"CREATE TABLE {quoted(table.name)} ({', '.join(parts)})")
+    def _stored_type(self, type: pa.DataType, indexed: bool) -> str:
+        return _SQL_TYPES.get(str(type), "TIMESTAMP")
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
-        self._from_rows(f"INSERT INTO {quoted(table.name)} BY NAME", rows)
-
-    def write(self, name: Sequence[str], rows: pa.Table) -> None:
-        self._from_rows(f"CREATE OR REPLACE TABLE {quoted(*name)} AS", rows)
-
-    def _from_rows(self, statement: str, rows: pa.Table) -> None:
+    @contextmanager
+    def _registered(self, rows: pa.Table) -> Iterator[str]:
         self._connection.register("neuromine_incoming", rows)
-        self.execute(f"{statement} SELECT * FROM neuromine_incoming")
+        yield "SELECT * FROM neuromine_incoming"
         self._connection.unregister("neuromine_incoming")
 
 
-class DuckDatabase:
+class DuckDatabase(Database):
+    dialect = DuckSession.dialect
+
     def __init__(self, location: str) -> None:
-        self.location = (
-            location if location == MEMORY else str(Path(location).expanduser().absolute())
-        )
+        self.location = file_location(location)
         self._memory = duckdb.connect(MEMORY) if location == MEMORY else None
 
     def __str__(self) -> str:
@@ -93,28 +87,23 @@ class DuckDatabase:
             self._memory.close()
 
     def check_writable(self) -> None:
-        path = Path(self.location)
-        if not self._memory and not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise NeuromineError(
-                f"{self} cannot be written: it is read-only, or its folder does not exist. "
-                "Keep the models elsewhere with --store."
-            )
+        check_file_writable(self.location)
 
     @contextmanager
     def session(self, write: bool = False) -> Iterator[Session]:
-        """A transaction that commits if its block ends well. Reading never creates the file."""
         try:
-            with self._connect(write) as connection:
+            with _ONE_WRITER if write else nullcontext(), self._connect(write) as connection:
                 connection.execute(
                     "SET autoinstall_known_extensions = false; SET enable_progress_bar = false; "
                     "SET python_enable_replacements = false; BEGIN"
                 )
-                yield Session(connection)
+                yield DuckSession(connection)
                 connection.commit()
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
         except duckdb.Error as error:
-            raise NeuromineError(f"{self}: {error}") from error
+            reason = str(error).partition("\n\nLINE ")[0]
+            raise NeuromineError(f"{self}: {brief(reason)}") from error
 
     def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
         if self._memory:

@@ -20,6 +20,8 @@ class Table(NamedTuple):
     columns: dict[str, pa.DataType]
     key: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    unique: tuple[str, ...] = ()
+    references: tuple[tuple[tuple[str, ...], "Table"], ...] = ()  # own columns, to a table's key
 
     @property
     def schema(self) -> pa.Schema:
@@ -50,7 +52,9 @@ MODELS = Table(
         "created_at": MOMENT,
     },
     key=("model_id",),
+    unique=("name", "version"),
 )
+_OF_A_MODEL = ((("model_id",), MODELS),)
 COLUMNS = Table(
     "neuromine_columns",
     {
@@ -67,6 +71,7 @@ COLUMNS = Table(
     },
     key=("model_id", "column_id"),
     optional=("reason", "encoding", "outputs"),
+    references=_OF_A_MODEL,
 )
 LAYERS = Table(
     "neuromine_layers",
@@ -81,6 +86,7 @@ LAYERS = Table(
     },
     key=("model_id", "layer_id"),
     optional=("member", "output_number"),
+    references=_OF_A_MODEL,
 )
 NODES = Table(
     "neuromine_nodes",
@@ -94,16 +100,19 @@ NODES = Table(
     },
     key=("model_id", "node_id"),
     optional=("layer_id",),
+    references=(*_OF_A_MODEL, (("model_id", "layer_id"), LAYERS)),
 )
 WEIGHTS = Table(
     "neuromine_weights",
     {"model_id": WHOLE, "from_node": WHOLE, "to_node": WHOLE, "weight": REAL},
     key=("model_id", "from_node", "to_node"),
+    references=((("model_id", "from_node"), NODES), (("model_id", "to_node"), NODES)),
 )
 KNOTS = Table(
     "neuromine_knots",
     {"model_id": WHOLE, "node_id": WHOLE, "knot": WHOLE, "x": REAL, "y": REAL},
     key=("model_id", "node_id", "knot"),
+    references=((("model_id", "node_id"), NODES),),
 )
 STEPS = Table(
     "neuromine_steps",
@@ -118,6 +127,7 @@ STEPS = Table(
     },
     key=("model_id", "run", "step", "stage"),
     optional=("rate", "seconds"),
+    references=_OF_A_MODEL,
 )
 WEIGHT_LOG = Table(
     "neuromine_weight_log",
@@ -130,6 +140,7 @@ WEIGHT_LOG = Table(
         "delta": REAL,
     },
     key=(),
+    references=_OF_A_MODEL,
 )
 
 # Each comes after the tables that it refers to.

@@ -13,15 +13,13 @@ from neuromine.cases.columns import Column
 from neuromine.cases.encoder import bind
 from neuromine.cases.tables import as_table, find_column, type_frame_text
 from neuromine.cases.text import Spelling, infer_types, is_text
-from neuromine.databases.duck import DuckDatabase, Session, quoted
+from neuromine.databases.connection import Database, Session
 from neuromine.databases.files import is_file_name, read_file
+from neuromine.databases.queries import one_select, starts_as_query
 from neuromine.databases.schema import FORMAT, MODEL_TABLES
 from neuromine.errors import NeuromineError, suggestion
 
-_QUERY = re.compile(
-    r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|from|values)[\s(*]", re.I | re.S
-)
-_NAME_PART = r'"(?:[^"]|"")+"|\[[^\]]+\]|`[^`]+`|[^."\[`]+'
+_NAME_PART = r'"(?:[^"]|"")+"|\[(?:[^\]]|\]\])+\]|`(?:[^`]|``)+`|[^."\[`]+'
 
 
 @dataclass(frozen=True)
@@ -87,10 +85,10 @@ class Source:
 
 
 def is_query(text: str) -> bool:
-    return bool(_QUERY.match(text)) and not is_file_name(text)
+    return starts_as_query(text) and not is_file_name(text)
 
 
-def read_source(source: Any, database: DuckDatabase, reading: Reading) -> Source:
+def read_source(source: Any, database: Database, reading: Reading) -> Source:
     if not isinstance(source, str | os.PathLike):
         table = as_table(source)
         return Source(
@@ -102,7 +100,8 @@ def read_source(source: Any, database: DuckDatabase, reading: Reading) -> Source
     ):
         with database.session() as session:
             if name := find_table(session, text):
-                return Source(as_table(session.read(f"SELECT * FROM {quoted(*name)}")), text)
+                rows = session.read(f"SELECT * FROM {session.quoted(*name)}")
+                return Source(as_table(rows), text)
             if is_query(text):
                 return Source(as_table(session.read_query(text)), text)
             if not is_file_name(text) and not os.path.exists(text):
@@ -124,7 +123,7 @@ def name_parts(text: str) -> tuple[str, ...]:
     if not match:
         return (text,)
     parts = [part for part in match.groups() if part]
-    return tuple(p[1:-1].replace('""', '"') if p[0] in '"[`' else p for p in parts)
+    return tuple(p[1:-1].replace(2 * p[-1], p[-1]) if p[0] in '"[`' else p for p in parts)
 
 
 def find_table(session: Session, text: str) -> tuple[str, str] | None:
@@ -135,6 +134,13 @@ def find_table(session: Session, text: str) -> tuple[str, str] | None:
         if alike:
             return next((table for table in alike if table == wanted), alike[0])
     return None
+
+
+def relation_sql(session: Session, text: str) -> str | None:
+    """What can follow FROM to give the rows of `text`, if it is a table, a view or a SELECT."""
+    if name := find_table(session, text):
+        return session.quoted(*name)
+    return f"(\n{one_select(text, session.dialect)}\n)" if is_query(text) else None
 
 
 def _folded(name: Sequence[str]) -> list[str]:
@@ -151,7 +157,7 @@ def user_tables(session: Session) -> list[str]:
     return [name if schema == default else f"{schema}.{name}" for schema, name in tables]
 
 
-def write_table(database: DuckDatabase, name: str, rows: pa.Table, replace: bool) -> None:
+def write_table(database: Database, name: str, rows: pa.Table, replace: bool) -> None:
     with database.session(write=True) as session:
         session.write(check_destination(session, name, replace), rows)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.databases.duck import DuckDatabase, Session, quoted
+from neuromine.databases.connection import Database, Session
 from neuromine.databases.model_rows import (
     DEFINING_TABLES,
     as_json,
@@ -25,7 +25,7 @@ _JSON_FIELDS = ("settings", "split", "scores", "notes")
 
 
 class Store:
-    def __init__(self, database: DuckDatabase) -> None:
+    def __init__(self, database: Database) -> None:
         self.database = database
 
     def records(self) -> list[Record]:
@@ -57,10 +57,9 @@ class Store:
         """Add the next version of `record.name`, whole or not at all."""
         rows = model_rows(model) | history_rows(history)
         with self.database.session(write=True) as session:
+            session.lock_store()
             if not self._exists(session):
-                for table in (FORMAT, *MODEL_TABLES):
-                    session.create(table)
-                session.insert(FORMAT, pa.table({"format_version": [FORMAT_VERSION]}))
+                _create(session)
             records = self._records(session)
             earlier = _named(records, record.name)
             record = replace(
@@ -84,21 +83,24 @@ class Store:
         with self.database.session() as session:
             self._matching(session, label)
         with self.database.session(write=True) as session:
+            session.lock_store()
             doomed = self._matching(session, label)
             ids = ", ".join(str(record.model_id) for record in doomed)
             for table in reversed(MODEL_TABLES):
-                session.execute(f"DELETE FROM {quoted(table.name)} WHERE model_id IN ({ids})")
+                session.execute(f"DELETE FROM {table.name} WHERE model_id IN ({ids})")
         return doomed
 
     def _exists(self, session: Session) -> bool:
         """Whether there is a store. One that this release cannot use whole is an error."""
-        schema = session.default_schema()
-        present = {name for owner, name in session.tables() if owner == schema}
-        absent = [table.name for table in (FORMAT, *MODEL_TABLES) if table.name not in present]
+        absent = [table.name for table in _absent(session)]
         if len(absent) > len(MODEL_TABLES):
             return False
         if FORMAT.name not in absent:
             found = session.read(f"SELECT format_version FROM {FORMAT.name}")[0].to_pylist()
+            if not found and (MODELS.name in absent or not _has_models(session)):
+                return False  # its creation has begun, or was cut short
+            if absent:  # and may have ended since the tables were listed
+                absent = [table.name for table in _absent(session)]
             if found != [FORMAT_VERSION]:
                 newer = any(version > FORMAT_VERSION for version in found)
                 raise NeuromineError(
@@ -114,7 +116,7 @@ class Store:
     def _records(self, session: Session) -> list[Record]:
         if not self._exists(session):
             return []
-        names = ", ".join(map(quoted, MODELS.columns))
+        names = session.listed(list(MODELS.columns))
         rows = session.read(f"SELECT {names} FROM {MODELS.name} ORDER BY model_id").to_pylist()
         return [_record_from(row) for row in rows]
 
@@ -137,10 +139,31 @@ class Store:
         return max(complete, key=lambda record: record.version)
 
     def _rows(self, session: Session, table: Table, record: Record) -> pa.Table:
-        names = ", ".join(map(quoted, list(table.columns)[1:]))
-        return session.read(
+        names = session.listed(list(table.columns)[1:])
+        rows = session.read(
             f"SELECT {names} FROM {table.name} WHERE model_id = {record.model_id:d}"
         )
+        try:
+            return rows.cast(table.schema.remove(0))
+        except pa.ArrowException as error:  # SQLite lets any value into any column
+            raise NeuromineError(f"{table.name} is damaged in {self.database}: {error}") from None
+
+
+def _absent(session: Session) -> list[Table]:
+    schema = session.default_schema()
+    present = {name for owner, name in session.tables() if owner == schema}
+    return [table for table in (FORMAT, *MODEL_TABLES) if table.name not in present]
+
+
+def _has_models(session: Session) -> bool:
+    return bool(session.read(f"SELECT count(*) FROM {MODELS.name}")[0][0].as_py())
+
+
+def _create(session: Session) -> None:
+    """MySQL commits each CREATE. So the format's row comes last, and marks a whole store."""
+    for table in _absent(session):
+        session.create(table)
+    session.insert(FORMAT, pa.table({"format_version": [FORMAT_VERSION]}))
 
 
 def _named(records: list[Record], name: str) -> list[Record]:

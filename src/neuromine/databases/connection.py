@@ -1,0 +1,180 @@
+"""What every database offers, and the statements that all of them share."""
+
+import os
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import ClassVar
+
+import pyarrow as pa
+
+from neuromine.databases.schema import Table
+from neuromine.errors import NeuromineError
+
+MEMORY = ":memory:"
+USE_ANOTHER_STORE = "Keep the models elsewhere with --store."
+Name = Sequence[str]  # a table, or a schema and a table
+
+
+class Session(ABC):
+    """One transaction. SQL is sent exactly as it is given: %, :name and ? mean nothing."""
+
+    dialect: ClassVar[str]
+    quote_marks: ClassVar[str] = '""'
+    table_options: ClassVar[str] = ""
+    has_foreign_keys: ClassVar[bool] = True
+    default_schema_sql: ClassVar[str] = "SELECT current_schema()"
+    catalog_sql: ClassVar[str]  # schema, name, and a kind that holds VIEW for a view
+    lock_sql: ClassVar[str | None] = None  # gives 1 once the lock is held
+
+    @abstractmethod
+    def execute(self, sql: str) -> None: ...
+
+    @abstractmethod
+    def read(self, sql: str) -> pa.Table: ...
+
+    @abstractmethod
+    def read_query(self, sql: str) -> pa.Table:
+        """The result of a user's SQL, which may only read."""
+
+    @abstractmethod
+    def write(self, name: Name, rows: pa.Table) -> None:
+        """Make or replace a table of these rows. A failure leaves things as they were."""
+
+    @abstractmethod
+    def _append(self, name: Name, rows: pa.Table) -> None: ...
+
+    @abstractmethod
+    def _stored_type(self, type: pa.DataType, indexed: bool) -> str:
+        """The SQL type of a column of the store."""
+
+    def quoted(self, *parts: str) -> str:
+        left, right = self.quote_marks
+        return ".".join(left + part.replace(right, 2 * right) + right for part in parts)
+
+    def listed(self, names: Sequence[str]) -> str:
+        return ", ".join(map(self.quoted, names))
+
+    def schema_of(self, relation_sql: str) -> pa.Schema:
+        """The columns of a quoted name or a bracketed SELECT."""
+        return self.read(f"SELECT * FROM {relation_sql} AS source WHERE 1 = 0").schema
+
+    def default_schema(self) -> str:
+        return self.read(self.default_schema_sql)[0][0].as_py() or ""
+
+    def tables(self) -> list[tuple[str, str]]:
+        """The schema and name of each table and view."""
+        return [(schema, name) for schema, name, _ in self._catalog()]
+
+    def views(self) -> list[tuple[str, str]]:
+        return [(schema, name) for schema, name, kind in self._catalog() if "VIEW" in kind.upper()]
+
+    def _catalog(self) -> list[tuple[str, str, str]]:
+        columns = self.read(self.catalog_sql).columns
+        return sorted(zip(*(column.to_pylist() for column in columns), strict=True))
+
+    def lock_store(self) -> None:
+        """Wait for other writers of the store, and shut them out until this session ends.
+
+        It comes before any reading. A file needs none, as a writing session holds all of it.
+        """
+        if self.lock_sql and self.read(self.lock_sql)[0][0].as_py() != 1:
+            raise NeuromineError("Another program has kept the store locked. Try again later.")
+
+    def create(self, table: Table) -> None:
+        self.execute(self.create_sql(table))
+
+    def create_sql(self, table: Table) -> str:
+        parts = [
+            f"{self.quoted(name)} {self._stored_type(type, name in table.key + table.unique)}"
+            + " NOT NULL" * (name not in table.optional)
+            for name, type in table.columns.items()
+        ]
+        parts += [f"PRIMARY KEY ({self.listed(table.key)})"] * bool(table.key)
+        parts += [f"UNIQUE ({self.listed(table.unique)})"] * bool(table.unique)
+        parts += [
+            f"FOREIGN KEY ({self.listed(columns)}) "
+            f"REFERENCES {self.quoted(parent.name)} ({self.listed(parent.key)})"
+            for columns, parent in table.references
+            if self.has_foreign_keys
+        ]
+        return f"CREATE TABLE {self.quoted(table.name)} ({', '.join(parts)}){self.table_options}"
+
+    def insert(self, table: Table, rows: pa.Table) -> None:
+        self._append([table.name], rows)
+
+    def create_as(self, name: Name, select_sql: str) -> None:
+        """Make or replace a table from a SELECT, which may read the table that it replaces."""
+        self._replace(name, lambda draft: self._select_into(draft, select_sql))
+
+    def _select_into(self, name: Name, select_sql: str) -> None:
+        self.execute(f"CREATE TABLE {self.quoted(*name)}{self.table_options} AS\n{select_sql}")
+
+    def _replace(self, name: Name, build: Callable[[Name], None]) -> None:
+        """Build a table under another name, and only then give it this one."""
+        schema, table = (self.default_schema(), *name)[-2:]
+        kinds = {entry[:2]: entry[2] for entry in self._catalog()}
+        if "VIEW" in kinds.get((schema, table), "").upper():
+            raise NeuromineError(
+                f'"{".".join(name)}" is a view, and a table cannot replace it. '
+                "Choose another name, or drop the view."
+            )
+        draft = (schema, f"neuromine_draft_{secrets.token_hex(6)}")
+        self._swap_in(draft, (schema, table), build, exists=(schema, table) in kinds)
+
+    def _swap_in(
+        self, draft: Name, name: Name, build: Callable[[Name], None], exists: bool
+    ) -> None:
+        build(draft)
+        if exists:
+            self.execute(f"DROP TABLE {self.quoted(*name)}")
+        self._rename(draft, name[-1])
+
+    def _rename(self, old: Name, new: str) -> None:
+        self.execute(f"ALTER TABLE {self.quoted(*old)} RENAME TO {self.quoted(new)}")
+
+
+class Database(ABC):
+    """A place that holds tables. Nothing stays open between sessions."""
+
+    dialect: str  # duckdb, sqlite, postgresql, mysql or tsql
+
+    @abstractmethod
+    def session(self, write: bool = False) -> AbstractContextManager[Session]:
+        """A transaction that commits if its block ends well. Reading never creates a file."""
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raise if it is known that a model could not be saved here."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """Where it is, without any password."""
+
+    def __repr__(self) -> str:
+        return f"Database({str(self)!r})"
+
+
+def file_location(location: str) -> str:
+    """A path that holds when the working folder changes."""
+    return location if location == MEMORY else str(Path(location).expanduser().absolute())
+
+
+def check_file_writable(location: str) -> None:
+    path = Path(location)
+    if location != MEMORY and not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise NeuromineError(
+            f"{location} cannot be written: it is read-only, or its folder does not exist. "
+            + USE_ANOTHER_STORE
+        )
+
+
+def brief(message: str, most: int = 500) -> str:
+    """An engine's message, which may quote megabytes of SQL, cut to a readable length."""
+    message = message.strip()
+    return message if len(message) <= most else message[:most] + "..."

@@ -1,0 +1,1 @@
+"""The databases that SQLAlchemy connects to. Each module lists how its engine differs."""

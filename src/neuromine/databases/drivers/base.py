@@ -1,0 +1,216 @@
+"""What the engines behind SQLAlchemy share.
+
+SQLAlchemy reads the URL, connects, names the types and recognises a lost connection. Rows go
+through the driver's own cursor, which is several times quicker.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from neuromine.cases.values import Values, as_numbers
+from neuromine.databases.connection import USE_ANOTHER_STORE, Database, Name, Session, brief
+from neuromine.databases.drivers import arrays
+from neuromine.databases.drivers.urls import shown, without_passwords
+from neuromine.databases.queries import one_select
+from neuromine.databases.schema import FORMAT, MODELS, TEXT
+from neuromine.errors import NeuromineError
+
+CELLS_PER_BATCH = 200_000
+SECONDS_TO_WAIT_FOR_A_LOCK = 60
+
+_USUAL_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
+    "bool": sa.Boolean(),
+    "int16": sa.SmallInteger(),
+    "int32": sa.Integer(),
+    "int64": sa.BigInteger(),
+    "float": sa.REAL(),
+    "double": sa.Double(),
+    "string": sa.Text(),
+    "binary": sa.LargeBinary(),
+    "uuid": sa.UUID(),
+    "date": sa.DATE(),
+    "time": sa.Time(),
+    "timestamp": sa.DateTime(),
+    "zoned": sa.DateTime(timezone=True),
+    "duration": sa.Double(),  # seconds
+}
+
+
+class DriverSession(Session):
+    own_types: ClassVar[Mapping[str, str]] = {}  # by the names that `arrays.portable` gives
+    indexed_text: ClassVar[str] = "TEXT"  # compared exactly, and short enough for an index
+    widest_decimal: ClassVar[tuple[int, int]] = (76, 76)  # digits in all, and after the point
+    has_infinity: ClassVar[bool] = True
+    placeholder: ClassVar[str] = "?"
+
+    def __init__(self, database: "DriverDatabase", connection: Any, write: bool) -> None:
+        self._database, self._connection, self._writing = database, connection, write
+
+    def begin(self) -> None:
+        """Set up the connection and start the transaction."""
+
+    @staticmethod
+    def explain(error: Exception) -> str:
+        return str(error)
+
+    def execute(self, sql: str) -> None:
+        with closing(self._connection.cursor()) as cursor:
+            cursor.execute(sql)
+
+    def read_query(self, sql: str) -> pa.Table:
+        if not self._writing:
+            return self.read(one_select(sql, self.dialect))
+        with self._database.session() as reading:
+            return reading.read_query(sql)
+
+    def rehearse(self, sql: str) -> None:
+        """Raise what the statement would raise, and change nothing."""
+        self.execute(sql)
+        self._connection.rollback()
+
+    def write(self, name: Name, rows: pa.Table) -> None:
+        def build(draft: Name) -> None:
+            self._create_with(draft, rows.schema.names, list(map(self._sql_type, rows.columns)))
+            self._append(draft, rows)
+
+        self._replace(name, build)
+
+    def _create_with(self, name: Name, columns: Sequence[str], types: Sequence[str]) -> None:
+        parts = ", ".join(f"{self.quoted(c)} {t}" for c, t in zip(columns, types, strict=True))
+        self.execute(f"CREATE TABLE {self.quoted(*name)} ({parts}){self.table_options}")
+
+    def _stored_type(self, type: pa.DataType, indexed: bool) -> str:
+        return self.indexed_text if indexed and type == TEXT else self._sql_type(pa.array([], type))
+
+    def _sql_type(self, values: Values) -> str:
+        kind, typed = arrays.portable(values[:0])
+        if kind == "decimal":
+            precision, scale = typed.type.precision, typed.type.scale
+            most_digits, most_decimals = self.widest_decimal
+            if precision <= most_digits and 0 <= scale <= most_decimals:
+                return f"DECIMAL({precision}, {scale})"
+            kind = "string"  # which loses no digit
+        return self.own_types.get(kind) or _USUAL_TYPES[kind].compile(self._database.engine.dialect)
+
+    def _append(self, name: Name, rows: pa.Table) -> None:
+        target = f"{self.quoted(*name)} ({self.listed(rows.schema.names)})"
+        size = max(1, CELLS_PER_BATCH // max(1, rows.num_columns))
+        for start in range(0, len(rows), size):
+            batch = rows.slice(start, size)
+            if not self.has_infinity:
+                _refuse_infinity(batch, self._database)
+            self._send(target, [self._sendable(*arrays.portable(c)) for c in batch.columns])
+
+    def _sendable(self, kind: str, values: Values) -> Values:
+        """The values in a form that the driver and the engine accept."""
+        if kind == "duration":
+            values = pa.array(as_numbers(values))
+        return arrays.null_where(pc.is_nan(values), values) if _is_float(values) else values
+
+    def _send(self, target: str, columns: Sequence[Values]) -> None:
+        if self.placeholder == "%s":
+            target = target.replace("%", "%%")
+        marks = ", ".join([self.placeholder] * len(columns))
+        rows = list(zip(*(column.to_pylist() for column in columns), strict=True))
+        with closing(self._connection.cursor()) as cursor:
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)
+
+
+def fetched(
+    cursor: Any, converters: Sequence[Callable[[Sequence[Any]], pa.Array]] | None = None
+) -> pa.Table:
+    """A cursor's rows, a batch at a time. With no converters, the values decide the types."""
+    names = [column[0] for column in cursor.description]
+    converters = converters or [arrays.by_values] * len(names)
+    columns = [[convert(())] for convert in converters]
+    while rows := cursor.fetchmany(max(1, CELLS_PER_BATCH // len(names))):
+        for chunks, convert, cells in zip(
+            columns, converters, zip(*rows, strict=True), strict=True
+        ):
+            chunks.append(convert(cells))
+    return pa.table([arrays.joined(chunks[1:] or chunks) for chunks in columns], names)
+
+
+def _is_float(values: Values) -> bool:
+    return pa.types.is_floating(values.type)
+
+
+def _refuse_infinity(rows: pa.Table, database: Database) -> None:
+    for name, values in zip(rows.schema.names, rows.columns, strict=True):
+        if _is_float(values) and pc.any(pc.is_inf(values.cast(pa.float64()))).as_py():
+            raise NeuromineError(
+                f'The column "{name}" holds an infinite number, which {database} cannot store. '
+                "Replace it with NULL or a finite number."
+            )
+
+
+class DriverDatabase(Database):
+    def __init__(self, url: sa.URL, session_type: type[DriverSession], **options: Any) -> None:
+        self._url, self._session_type = url, session_type
+        self.dialect = session_type.dialect
+        # Closing a connection rolls it back, and unlike a rollback cannot fail or linger.
+        options = {"poolclass": sa.NullPool, "pool_reset_on_return": None} | options
+        self.engine = self._connecting(lambda: sa.create_engine(url, **options))
+
+    def __str__(self) -> str:
+        return shown(self._url)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def check_writable(self) -> None:
+        self._connect(write=True).close()  # failing here, it is not a matter of rights
+        try:
+            with self.session(write=True) as session:
+                session.lock_store()
+                if (session.default_schema(), MODELS.name) in session.tables():
+                    models = session.quoted(MODELS.name)
+                    session.rehearse(f"INSERT INTO {models} SELECT * FROM {models} WHERE 1 = 0")
+                else:
+                    session.rehearse(session.create_sql(FORMAT._replace(name=MODELS.name)))
+        except NeuromineError as error:
+            reason = str(error).removeprefix(f"{self}: ").rstrip(".")
+            raise NeuromineError(
+                f"{self} cannot be written: {reason}. {USE_ANOTHER_STORE}"
+            ) from None
+
+    @contextmanager
+    def session(self, write: bool = False) -> Iterator[DriverSession]:
+        dialect, pooled = self.engine.dialect, self._connect(write)
+        connection = pooled.driver_connection
+        outcome = " Nothing was changed. Try again." if write else " Try again."
+        try:
+            session = self._session_type(self, connection, write)
+            session.begin()
+            yield session
+            if write:
+                outcome = " It was committing: the change is there whole, or not at all."
+                connection.commit()
+        except dialect.loaded_dbapi.Error as error:
+            reason = brief(self._session_type.explain(error))
+            if dialect.is_disconnect(error, connection, None):
+                raise NeuromineError(
+                    f"The connection to {self} was lost ({reason}).{outcome}"
+                ) from None
+            raise NeuromineError(f"{self}: {reason}") from None
+        finally:
+            with suppress(dialect.loaded_dbapi.Error):
+                pooled.close()
+
+    def _connect(self, write: bool) -> sa.PoolProxiedConnection:
+        return self._connecting(self.engine.raw_connection)
+
+    def _connecting(self, step: Callable[[], Any]) -> Any:
+        try:
+            return step()
+        except Exception as error:  # a wrong option in a URL raises all manner of things
+            reason = self._session_type.explain(getattr(error, "orig", None) or error)
+        # Raised out here, it keeps no link to the driver's error, which knows the password.
+        raise NeuromineError(
+            f"Cannot connect to {self}: {brief(without_passwords(reason, self._url))}"
+        )

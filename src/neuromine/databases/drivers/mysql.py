@@ -1,0 +1,194 @@
+"""MySQL and MariaDB, through PyMySQL. Rows arrive as the server's text, and Arrow types them."""
+
+import datetime
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pymysql
+from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.converters import convert_timedelta
+
+from neuromine.cases.values import SECONDS_PER_DAY, Values, as_numbers
+from neuromine.databases.connection import Name
+from neuromine.databases.drivers import arrays
+from neuromine.databases.drivers.base import (
+    SECONDS_TO_WAIT_FOR_A_LOCK,
+    DriverDatabase,
+    DriverSession,
+    fetched,
+)
+from neuromine.databases.drivers.urls import parse_url
+from neuromine.databases.queries import bare_code, without_ending
+
+_BINARY_CHARSET = 63
+_UUID_BYTES = 36 * 4
+_INTEGER_BITS = {
+    FIELD_TYPE.TINY: 8,
+    FIELD_TYPE.SHORT: 16,
+    FIELD_TYPE.YEAR: 16,
+    FIELD_TYPE.INT24: 32,
+    FIELD_TYPE.LONG: 32,
+    FIELD_TYPE.LONGLONG: 64,
+}
+_PLAIN = {FIELD_TYPE.FLOAT: pa.float32(), FIELD_TYPE.DOUBLE: pa.float64()}
+_MOMENTS = {
+    FIELD_TYPE.DATE: pa.date32(),
+    FIELD_TYPE.DATETIME: arrays.NAIVE_MOMENT,
+    FIELD_TYPE.TIMESTAMP: arrays.UTC_MOMENT,
+}
+
+
+def _as_bytes(cells: Sequence[Any]) -> pa.Array:
+    return pa.array(cells, pa.binary())
+
+
+def _typed(data: Values, field: Any) -> Values:
+    code, unsigned = field.type_code, bool(field.flags & FLAG.UNSIGNED)
+    if code == FIELD_TYPE.NULL:
+        return pa.nulls(len(data))
+    if code == FIELD_TYPE.BIT:
+        bits = arrays.mapped(data, int.from_bytes, pa.uint64())
+        return bits.cast(pa.bool_()) if field.length == 1 else bits
+    is_string = code == FIELD_TYPE.VARCHAR or code >= FIELD_TYPE.ENUM
+    if is_string and field.charsetnr == _BINARY_CHARSET:
+        return data
+    texts = data.cast(pa.string())
+    if code in _INTEGER_BITS:
+        numbers = texts.cast(f"{'u' * unsigned}int{_INTEGER_BITS[code]}")
+        is_boolean = code == FIELD_TYPE.TINY and field.length == 1
+        return arrays.booleans_if_all_are(numbers) if is_boolean else numbers
+    if code in (FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL):
+        digits = field.length - (field.scale > 0) - (not unsigned)  # less the point and the sign
+        return texts.cast(arrays.decimal_type(max(digits, field.scale, 1), field.scale))
+    if code in _MOMENTS:
+        return _moments(texts, _MOMENTS[code])
+    if code == FIELD_TYPE.TIME:  # a time of day, or a span of up to 838 hours
+        with suppress(pa.ArrowInvalid):
+            return arrays.times(texts)
+        return arrays.mapped(texts, convert_timedelta, arrays.DURATION)
+    if code == FIELD_TYPE.STRING and unsigned and field.length == _UUID_BYTES:  # MariaDB's UUID
+        return arrays.uuids(texts)
+    return texts.cast(_PLAIN.get(code, pa.string()))
+
+
+def _moments(texts: Values, type: pa.DataType) -> Values:
+    """A date that no calendar has, such as 0000-00-00 or 2020-02-31, is NULL."""
+
+    def parsed(text: str) -> datetime.datetime | None:
+        with suppress(ValueError):
+            return datetime.datetime.fromisoformat(text)
+        return None
+
+    texts = arrays.null_where(pc.starts_with(texts, "0000"), texts)
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(arrays.NAIVE_MOMENT).cast(type)
+    return arrays.mapped(texts, parsed, arrays.NAIVE_MOMENT).cast(type)
+
+
+class MySQLSession(DriverSession):
+    dialect = "mysql"
+    quote_marks = "``"
+    placeholder = "%s"
+    table_options = " ENGINE = InnoDB CHARACTER SET = utf8mb4"
+    indexed_text = "VARCHAR(100) COLLATE utf8mb4_bin"
+    widest_decimal = (65, 30)
+    has_infinity = False
+    own_types: ClassVar = {
+        "float": "FLOAT",
+        "string": "LONGTEXT",
+        "binary": "LONGBLOB",
+        "time": "TIME(6)",
+        "timestamp": "DATETIME(6)",
+        "zoned": "TIMESTAMP(6) NULL",
+    }
+    default_schema_sql = "SELECT DATABASE()"
+    lock_sql = f"SELECT GET_LOCK('neuromine_store', {SECONDS_TO_WAIT_FOR_A_LOCK})"
+    catalog_sql = """
+        SELECT table_schema, table_name, table_type FROM information_schema.tables
+        WHERE table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
+           OR table_schema = DATABASE()"""
+
+    def begin(self) -> None:
+        self._connection.decoders, self._connection.use_unicode = {}, False
+        self.execute("SET time_zone = '+00:00'")
+        if not self._writing:
+            self.execute("SET SESSION TRANSACTION READ ONLY")
+
+    @staticmethod
+    def explain(error: Exception) -> str:
+        return str(error.args[-1] if isinstance(error, pymysql.Error) and error.args else error)
+
+    def read(self, sql: str) -> pa.Table:
+        with self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
+            cursor.execute(sql)
+            fields = cursor._result.fields  # `description` omits the sign and the character set
+            if any(field.type_code == FIELD_TYPE.FLOAT for field in fields):
+                while cursor.fetchmany(10_000):
+                    pass
+                cursor.execute(self._with_exact_floats(sql, fields))
+            table = fetched(cursor, [_as_bytes] * len(fields))
+        columns = [_typed(data, field) for data, field in zip(table.columns, fields, strict=True)]
+        return pa.table(columns, [field.name for field in fields])
+
+    def _with_exact_floats(self, sql: str, fields: Sequence[Any]) -> str:
+        """The server prints only six digits of a FLOAT, but all of a DOUBLE."""
+        sql = without_ending(sql, self.dialect)
+        if re.search(r"\border\s+by\b(?!.*\blimit\b[^)]*$)", bare_code(sql, "mysql"), re.I | re.S):
+            sql += f"\nLIMIT {2**64 - 1}"  # without one, MariaDB ignores a subquery's order
+        aliases = ", ".join(f"c{number}" for number in range(len(fields)))
+        wanted = ", ".join(
+            f"c{number}" + " + 0e0" * (field.type_code == FIELD_TYPE.FLOAT)
+            for number, field in enumerate(fields)
+        )
+        return f"WITH neuromine_rows ({aliases}) AS (\n{sql}\n) SELECT {wanted} FROM neuromine_rows"
+
+    def rehearse(self, sql: str) -> None:
+        # CREATE would commit. Preparing it checks the rights; READ WRITE, that this is no replica.
+        self.execute("START TRANSACTION READ WRITE")
+        self.execute(f"PREPARE rehearsal FROM {self._connection.escape(sql)}")
+
+    def _sql_type(self, values: Values) -> str:
+        kind = arrays.portable(values[:0])[0]
+        if kind == "uuid":
+            is_mariadb = "MariaDB" in self._connection.get_server_info()
+            version = self._database.engine.dialect.server_version_info or ()
+            return "UUID" if is_mariadb and version >= (10, 7) else "CHAR(36)"
+        if kind == "zoned":
+            seconds = as_numbers(values) * SECONDS_PER_DAY
+            if ((seconds < 1) | (seconds >= 2**31 - 1)).any():  # TIMESTAMP spans 1970 to 2038
+                return self.own_types["timestamp"]
+        return super()._sql_type(values)
+
+    def _swap_in(
+        self, draft: Name, name: Name, build: Callable[[Name], None], exists: bool
+    ) -> None:
+        # CREATE and DROP commit at once, so the tidying is ours. One RENAME is atomic.
+        new, final = self.quoted(*draft), self.quoted(*name)
+        old = self.quoted(draft[0], f"{draft[1]}_old")
+        try:
+            build(draft)
+            self.execute(f"RENAME TABLE {f'{final} TO {old}, ' * exists}{new} TO {final}")
+            if exists:
+                try:
+                    self.execute(f"DROP TABLE {old}")
+                except pymysql.IntegrityError:  # another table refers to it
+                    self.execute(f"RENAME TABLE {final} TO {new}, {old} TO {final}")
+                    raise
+        except BaseException:
+            self._discard(new)
+            raise
+
+    def _discard(self, table: str) -> None:
+        """Drop a draft from a new connection, as this one may be lost or in mid-statement."""
+        with suppress(pymysql.Error, OSError):
+            self._connection._force_close()
+        with suppress(ValueError), self._database.session(write=True) as session:
+            session.execute(f"DROP TABLE IF EXISTS {table}")
+
+
+def database(url: str) -> DriverDatabase:
+    return DriverDatabase(parse_url(url), MySQLSession, connect_args={"charset": "utf8mb4"})

@@ -1,0 +1,242 @@
+"""PostgreSQL, through psycopg. Rows travel both ways by COPY, as CSV in and out of Arrow."""
+
+import io
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+from psycopg import pq
+from psycopg.postgres import types as builtin_types
+from pyarrow import csv
+
+from neuromine.cases.values import Values
+from neuromine.databases.connection import Name
+from neuromine.databases.drivers import arrays
+from neuromine.databases.drivers.base import DriverDatabase, DriverSession, fetched
+from neuromine.databases.drivers.urls import parse_url
+from neuromine.databases.queries import starts_as_query, without_ending
+from neuromine.errors import NeuromineError
+
+BYTES_PER_BATCH = 4 << 20
+_LONGEST_NAME = 63
+_STORE_LOCK = int.from_bytes(b"neuromin")
+
+
+class _Transfer(NamedTuple):
+    """How a column travels: the server's expression, its type in the CSV, and a last step."""
+
+    type: pa.DataType
+    sql: str = "{0}"
+    finish: Callable[[Values], Values] = lambda values: values
+
+
+def _numerics(texts: Values, declared: pa.DataType | None = None) -> Values:
+    """Decimals, as wide as declared or else as the values need. NaN is NULL."""
+    texts = arrays.null_where(pc.equal(texts, "NaN"), texts)
+    if declared:
+        return texts.cast(declared)
+    if pc.any(pc.ends_with(texts, "Infinity")).as_py():
+        return texts.cast(pa.float64())
+    whole, scale = (
+        pc.max(pc.binary_length(pc.replace_substring_regex(texts, rest, ""))).as_py()
+        for rest in (r"-|\..*", r"^[^.]*\.?")
+    )
+    if whole is None:  # no values, and so no reason to call them whole numbers
+        whole, scale = 1, 9
+    return texts.cast(arrays.decimal_type(max(38, whole + scale), scale))
+
+
+def _lists(texts: Values) -> Values:
+    cells = [None if text is None else json.loads(text) for text in texts.to_pylist()]
+    lists = arrays.by_values(cells)
+    return lists if pa.types.is_list(lists.type) else texts.cast(pa.json_())
+
+
+# Python and the other engines know neither infinity nor years outside these.
+_IN_CALENDAR = "CASE WHEN {0} >= '0001-01-01' AND {0} < '10000-01-01' THEN {0} END"
+_TEXT = _Transfer(pa.string())
+_TRANSFERS = {
+    "bool": _Transfer(pa.bool_()),
+    "int2": _Transfer(pa.int16()),
+    "int4": _Transfer(pa.int32()),
+    "int8": _Transfer(pa.int64()),
+    "oid": _Transfer(pa.uint32()),
+    "float4": _Transfer(pa.float32()),
+    "float8": _Transfer(pa.float64()),
+    "numeric": _Transfer(pa.string(), finish=_numerics),
+    "money": _Transfer(pa.string(), "{0}::numeric", _numerics),
+    "bpchar": _Transfer(pa.string(), "{0}::text"),
+    "uuid": _Transfer(pa.string(), finish=arrays.uuids),
+    "bytea": _Transfer(
+        pa.string(), "encode({0}, 'hex')", lambda v: arrays.mapped(v, bytes.fromhex, pa.binary())
+    ),
+    "date": _Transfer(pa.date32(), _IN_CALENDAR),
+    "timestamp": _Transfer(arrays.NAIVE_MOMENT, _IN_CALENDAR),
+    "timestamptz": _Transfer(
+        arrays.NAIVE_MOMENT,
+        _IN_CALENDAR.format("({0} AT TIME ZONE 'UTC')"),
+        lambda values: values.cast(arrays.UTC_MOMENT),
+    ),
+    "time": _Transfer(arrays.TIME, "{0} + interval '0'"),  # which turns 24:00 into 00:00
+    "timetz": _Transfer(arrays.TIME, "({0} AT TIME ZONE 'UTC')::time"),
+    "interval": _Transfer(
+        pa.int64(),
+        "CASE WHEN abs(extract(epoch FROM {0})) < 9e12 "
+        "THEN (extract(epoch FROM {0}) * 1000000)::int8 END",
+        lambda values: values.cast(arrays.DURATION),
+    ),
+}
+
+
+def _transfer(oid: int, modifier: int) -> _Transfer:
+    known = builtin_types.get(oid)
+    if known is None:
+        return _TEXT
+    if oid == known.array_oid:
+        return _Transfer(pa.string(), "to_json({0})", _lists)
+    if known.name == "bit" and modifier == 1:
+        return _Transfer(pa.bool_(), "{0} = B'1'")
+    if known.name == "numeric" and modifier >= 0:
+        precision, scale = divmod(modifier - 4, 1 << 16)
+        if scale <= precision <= 76:
+            declared = arrays.decimal_type(precision, scale)
+            return _Transfer(pa.string(), finish=lambda texts: _numerics(texts, declared))
+    return _TRANSFERS.get(known.name, _TEXT)
+
+
+class PostgreSQLSession(DriverSession):
+    dialect = "postgresql"
+    own_types: ClassVar = {"duration": "INTERVAL"}
+    lock_sql = f"SELECT 1 FROM pg_advisory_xact_lock({_STORE_LOCK})"
+    catalog_sql = """
+        SELECT nspname, relname, CASE WHEN relkind IN ('v', 'm') THEN 'VIEW' ELSE 'TABLE' END
+        FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND nspname !~ '^(pg_|information_schema$)'"""
+
+    def begin(self) -> None:
+        # A reader sees one moment. A writer must see what was saved while it waited for the lock.
+        mode = "READ COMMITTED" if self._writing else "REPEATABLE READ, READ ONLY"
+        self.execute(
+            f"SET TRANSACTION ISOLATION LEVEL {mode}; "
+            "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3"
+        )
+
+    @staticmethod
+    def explain(error: Exception) -> str:
+        if not isinstance(error, psycopg.Error) or not error.diag.message_primary:
+            return " ".join(str(error).split())
+        told = (error.diag.message_primary, error.diag.message_detail, error.diag.message_hint)
+        return ". ".join(part.rstrip(".") for part in told if part)
+
+    def read(self, sql: str) -> pa.Table:
+        if not starts_as_query(sql):  # EXPLAIN or SHOW, which COPY does not take
+            return fetched(self._connection.execute(sql))
+        names, transfers = self._describe(sql)
+        if not names:
+            return pa.table({})
+        aliases = [f"c{number}" for number in range(len(names))]
+        types = {alias: how.type for alias, how in zip(aliases, transfers, strict=True)}
+        wanted = ", ".join(how.sql.format(a) for a, how in zip(aliases, transfers, strict=True))
+        header = ",".join(aliases)
+        source = f"(\n{without_ending(sql, self.dialect)}\n) AS source ({header})"
+        batches = self._copied(f"COPY (SELECT {wanted} FROM {source}) TO STDOUT (FORMAT csv)")
+        table = pa.concat_tables(_parsed(f"{header}\n".encode() + b, types) for b in batches)
+        return pa.table([t.finish(c) for t, c in zip(transfers, table.columns, strict=True)], names)
+
+    def schema_of(self, relation_sql: str) -> pa.Schema:
+        # Describing does not plan the query, which for a large model takes a while.
+        names, transfers = self._describe(f"SELECT * FROM {relation_sql} AS source")
+        return pa.table([how.finish(pa.array([], how.type)) for how in transfers], names).schema
+
+    def _describe(self, sql: str) -> tuple[list[str], list[_Transfer]]:
+        server = self._connection.pgconn
+        _checked(server.prepare(b"", sql.encode()))
+        result = _checked(server.describe_prepared(b""))
+        numbers = range(result.nfields)
+        names = [result.fname(number).decode() for number in numbers]
+        return names, [_transfer(result.ftype(n), result.fmod(n)) for n in numbers]
+
+    def _copied(self, statement: str) -> Iterator[bytearray]:
+        """Whole lines of COPY's output, in one batch at least."""
+        batch = bytearray()
+        with self._connection.cursor() as cursor, cursor.copy(statement) as copy:
+            take = self._connection.pgconn.get_copy_data
+            while True:
+                # psycopg's own loop costs more per row than all the rest. So it only does the
+                # waiting, which Ctrl-C can interrupt, and rows that have arrived are taken here.
+                size, line = take(1)
+                if size < 0:
+                    while result := self._connection.pgconn.get_result():
+                        failure = result
+                    _checked(failure)
+                    break
+                if not size and not (line := copy.read()):
+                    break
+                batch += line
+                if len(batch) > BYTES_PER_BATCH:
+                    yield batch
+                    batch = bytearray()
+        yield batch
+
+    def _create_with(self, name: Name, columns: Sequence[str], types: Sequence[str]) -> None:
+        _refuse_long(columns)
+        super()._create_with(name, columns, types)
+
+    def _replace(self, name: Name, build: Callable[[Name], None]) -> None:
+        _refuse_long(name)
+        super()._replace(name, build)
+
+    def _sendable(self, kind: str, values: Values) -> Values:
+        if kind == "binary":
+            return arrays.mapped(values, lambda data: "\\x" + data.hex(), pa.string())
+        if kind == "duration":
+            return arrays.mapped(values.cast(pa.int64()), "{} microseconds".format, pa.string())
+        return values
+
+    def _send(self, target: str, columns: Sequence[Values]) -> None:
+        text = io.BytesIO()
+        rows = pa.table(columns, [""] * len(columns))
+        csv.write_csv(rows, text, csv.WriteOptions(include_header=False))
+        statement = f"COPY {target} FROM STDIN (FORMAT csv)"
+        with self._connection.cursor() as cursor, cursor.copy(statement) as copy:
+            copy.write(text.getvalue())
+
+
+def _checked(result: Any) -> Any:
+    if result.status == pq.ExecStatus.FATAL_ERROR:
+        raise psycopg.errors.error_from_result(result)
+    return result
+
+
+def _parsed(text: bytes, types: dict[str, pa.DataType]) -> pa.Table:
+    return csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types=types,
+            true_values=["t"],
+            false_values=["f"],
+            null_values=[""],  # empty text is quoted
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+
+
+def _refuse_long(names: Sequence[str]) -> None:
+    for name in names:
+        if len(name.encode()) > _LONGEST_NAME:
+            raise NeuromineError(
+                f'PostgreSQL would cut the name "{name}" to {_LONGEST_NAME} bytes. Shorten it.'
+            )
+
+
+def database(url: str) -> DriverDatabase:
+    options = {"client_encoding": "utf8", "prepare_threshold": None}
+    return DriverDatabase(
+        parse_url(url), PostgreSQLSession, connect_args=options, use_native_hstore=False
+    )

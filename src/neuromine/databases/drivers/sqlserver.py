@@ -1,0 +1,108 @@
+"""SQL Server, through mssql-python. Written from the documentation: it has not met a server.
+
+Rows are written by `executemany`, which sends them as arrays. The driver's bulk copy opens a
+connection of its own, and so could not be part of the transaction.
+"""
+
+import re
+from contextlib import closing
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neuromine.cases.values import Values, plain_type
+from neuromine.databases.connection import Name
+from neuromine.databases.drivers import arrays
+from neuromine.databases.drivers.base import (
+    SECONDS_TO_WAIT_FOR_A_LOCK,
+    DriverDatabase,
+    DriverSession,
+)
+from neuromine.databases.drivers.urls import parse_url
+from neuromine.databases.queries import ONLY_SELECT, bare_code, starts_as_query
+from neuromine.errors import NeuromineError
+
+# T-SQL has no read-only transaction, and needs no semicolon between statements. These words are
+# reserved, so no SELECT uses one as a name. A reading session is also never committed.
+_CHANGES = re.compile(
+    r"(?<![a-z_@#])(?:insert|update|delete|merge(?!\s+join)|into|truncate|create|alter|drop|exec"
+    r"|execute|commit|grant|revoke|deny|backup|restore|dbcc|kill|shutdown|reconfigure|writetext"
+    r"|updatetext|openquery|openrowset|opendatasource)\b",
+    re.I,
+)
+_DESCRIBE = """SELECT system_type_name FROM sys.dm_exec_describe_first_result_set(?, NULL, 0)
+               ORDER BY column_ordinal"""
+
+
+def _text(value: str) -> str:
+    return "N'" + value.replace("'", "''") + "'"
+
+
+def _as_declared(values: Values, declared: str | None) -> Values:
+    values = values.cast(plain_type(values.type))
+    if values.type == pa.string() and declared:
+        if declared.startswith(("char", "nchar")):
+            return pc.utf8_rtrim(values, " ")
+        if declared == "uniqueidentifier":
+            return arrays.uuids(values)
+    return arrays.portable(values)[1] if pa.types.is_temporal(values.type) else values
+
+
+class SQLServerSession(DriverSession):
+    dialect = "tsql"
+    quote_marks = "[]"
+    indexed_text = "NVARCHAR(200) COLLATE Latin1_General_BIN2"
+    widest_decimal = (38, 38)
+    has_infinity = False
+    own_types: ClassVar = {
+        "string": "NVARCHAR(MAX)",
+        "binary": "VARBINARY(MAX)",
+        "uuid": "UNIQUEIDENTIFIER",
+        "time": "TIME(6)",
+        "timestamp": "DATETIME2(6)",
+        "zoned": "DATETIMEOFFSET(6)",
+    }
+    default_schema_sql = "SELECT SCHEMA_NAME()"
+    catalog_sql = "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM INFORMATION_SCHEMA.TABLES"
+    lock_sql = f"""
+        SET NOCOUNT ON; DECLARE @status int;
+        EXEC @status = sp_getapplock 'neuromine_store', 'Exclusive', 'Session',
+            {1000 * SECONDS_TO_WAIT_FOR_A_LOCK};
+        SELECT CASE WHEN @status >= 0 THEN 1 ELSE 0 END"""
+
+    def begin(self) -> None:
+        self.execute("SET XACT_ABORT ON")
+
+    def read(self, sql: str) -> pa.Table:
+        with closing(self._connection.cursor()) as cursor:
+            table = cursor.execute(sql).arrow()
+            if not starts_as_query(sql):
+                return table
+            declared = [row[0] for row in cursor.execute(_DESCRIBE, (sql,)).fetchall()]
+        if len(declared) != table.num_columns:  # the server could not describe it
+            declared = [None] * table.num_columns
+        return pa.table(list(map(_as_declared, table.columns, declared)), table.schema.names)
+
+    def read_query(self, sql: str) -> pa.Table:
+        if _CHANGES.search(bare_code(sql, self.dialect)):
+            raise NeuromineError(ONLY_SELECT)
+        return super().read_query(sql)
+
+    def _select_into(self, name: Name, select_sql: str) -> None:
+        self.execute(f"SELECT * INTO {self.quoted(*name)} FROM (\n{select_sql}\n) AS source")
+
+    def _rename(self, old: Name, new: str) -> None:
+        self.execute(f"EXEC sp_rename {_text(self.quoted(*old))}, {_text(new)}")
+
+
+def database(url: str) -> DriverDatabase:
+    # URLs written for pyodbc name an ODBC driver; mssql-python has its own, and refuses another.
+    parsed = parse_url(url).difference_update_query(["driver", "Driver"])
+    options: dict[str, Any] = {}
+    if whole := parsed.normalized_query.get("odbc_connect"):
+        import mssql_python
+
+        text = re.sub(r"(?i)(?:^|(?<=;))\s*driver\s*=[^;]*;?", "", whole[0])
+        options["creator"] = lambda: mssql_python.connect(text)
+    return DriverDatabase(parsed, SQLServerSession, **options)
