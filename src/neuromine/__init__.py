@@ -7,9 +7,10 @@ from neuromine.errors import NeuromineError
 
 if TYPE_CHECKING:
     from neuromine.families.estimators import MLPClassifier, MLPRegressor
-    from neuromine.mine import Mine, StoredModel, connect
+    from neuromine.mine import Mine, connect
     from neuromine.model import Model
     from neuromine.network.layers import Network
+    from neuromine.stored_model import StoredModel
 
 __all__ = [
     "MLPClassifier",
@@ -29,7 +30,7 @@ _HOMES = {
     "Mine": "mine",
     "Model": "model",
     "Network": "network.layers",
-    "StoredModel": "mine",
+    "StoredModel": "stored_model",
     "connect": "mine",
 }
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from neuromine.errors import NeuromineError, printable
 
@@ -10,7 +11,10 @@ USER_MISTAKE = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    from neuromine.cli.commands import app
+    from neuromine.cli.app import app
+
+    for commands in ("learning", "scoring", "keeping"):
+        import_module(f"{__name__}.{commands}")
 
     # Nothing here runs on BLAS, and its threads would spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

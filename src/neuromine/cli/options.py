@@ -25,6 +25,9 @@ Database = Annotated[
 Store = Annotated[
     str | None, Option("--store", metavar="URL", help="Keep models here, not in the database.")
 ]
+Table = Annotated[str, Argument(metavar="TABLE", help="A table or view, or a SELECT.")]
+Prefix = Annotated[str, Option(metavar="TEXT", help="Put before the added columns' names.")]
+Columns = list[str] | None
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Replace = Annotated[bool, Option("--replace", help="Overwrite what is there.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]

@@ -6,7 +6,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -25,17 +26,19 @@ _BATCH_ROWS = 65_536
 _TEXT = pa.large_string()
 
 
-def check_writable(path: str | os.PathLike[str], *, replace: bool) -> None:
+def check_writable(
+    path: str | os.PathLike[str], *, replace: bool, endings: Collection[str] = _WRITE_ENDINGS
+) -> None:
     """Raises what `write_file` would for this path, before any work is spent on a table."""
     name = os.fspath(path)
-    if name == formats.STANDARD_STREAM:
+    if name == formats.STANDARD_STREAM and ".csv" in endings:
         return
     target = Path(os.path.realpath(name))
     try:
         if target.is_dir():
             problem = "it is a folder. Name a file in it."
-        elif formats.format_of(name)[0] not in _WRITE_ENDINGS:
-            problem = f"its name must end in one of {listed(_WRITE_ENDINGS)}."
+        elif formats.format_of(name)[0] not in endings:
+            problem = f"its name must end in one of {listed(endings)}."
         elif not target.parent.is_dir():
             problem = f'there is no folder "{Path(name).parent}". Create it first.'
         elif target.exists() and not replace:
@@ -58,11 +61,23 @@ def write_file(table: pa.Table, path: str | os.PathLike[str], *, replace: bool =
         sys.stdout.buffer.writelines(_delimited(table, ","))
         sys.stdout.buffer.flush()
         return
+    with _draft_of(name, replace) as draft:
+        _write(table, draft, *formats.format_of(name))
+
+
+def write_bytes(content: bytes, path: str | os.PathLike[str], *, replace: bool) -> None:
+    with _draft_of(os.fspath(path), replace) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def _draft_of(name: str, replace: bool) -> Iterator[Path]:
+    """A path to write, which takes the place of `name` if the block ends well."""
     target = Path(os.path.realpath(name))  # A link goes on pointing at the file.
     try:
         with tempfile.TemporaryDirectory(prefix=".neuromine-", dir=target.parent) as folder:
             draft = Path(folder, target.name)
-            _write(table, draft, *formats.format_of(name))
+            yield draft
             if target.exists():
                 if not replace:
                     raise NeuromineError("it has just appeared. Give --replace to overwrite it.")

@@ -1,0 +1,149 @@
+"""Commands that run a model on rows."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from neuromine.cli import options
+from neuromine.cli.app import app, connect, print_json
+from neuromine.cli.options import (
+    Database,
+    Dates,
+    Decimal,
+    Json,
+    Missing,
+    Name,
+    Prefix,
+    Replace,
+    Sheet,
+    Source,
+    Store,
+    Table,
+)
+from neuromine.errors import printable
+
+_ROWS_PREVIEWED = 10
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    name: Name,
+    source: Source,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Write to a file, by its ending.")
+    ] = None,
+    into: Annotated[str | None, Option(metavar="TABLE", help="Write to a table.")] = None,
+    replace: Replace = False,
+    prefix: Prefix = "",
+    engine: Annotated[
+        str, Option(metavar="local|sql", help="With sql, the database does the scoring.")
+    ] = "local",
+    sheet: Sheet = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    db: Database = None,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Add predictions to each row of a source.
+
+    Without --out or --into, a terminal gets the first rows, and a pipe gets all as CSV.
+    """
+    from neuromine.insight.summary import predictions_text, preview_text
+
+    shown = out is None and into is None
+    if shown and not as_json and not sys.stdout.isatty():
+        out = "-"
+    with connect(context, db, store) as mine:
+        model = mine.model(name)
+        rows = model.predict(
+            source, out=out, into=into, replace=replace, prefix=prefix, engine=engine,
+            **options.reading(sheet, missing, decimal, dates),
+        )  # fmt: skip
+    if engine == "sql" and into is not None:
+        count = rows["rows"][0].as_py()
+        done = printable(f"Wrote {count:,} rows to {into}, inside the database.")
+        print_json({"rows": count, "out": None, "into": into}) if as_json else print(done)
+    elif as_json and out != "-":
+        print_json(rows.to_pylist() if shown else {"rows": len(rows), "out": out, "into": into})
+    elif shown and out is None:
+        print(preview_text(rows, model.model, _ROWS_PREVIEWED))
+    else:
+        where = " and ".join(place for place in (out, into) if place and place != "-")
+        print(predictions_text(rows, where), file=sys.stderr if out == "-" else sys.stdout)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    name: Name,
+    source: Annotated[str | None, Argument(metavar="[SOURCE]", help=options.SOURCE_HELP)] = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    db: Database = None,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Say how good a model is, on its holdout or on a source."""
+    with connect(context, db, store) as mine:
+        scores = mine.evaluate(name, source, **options.reading(sheet, missing, decimal, dates))
+    print_json(scores.to_dict()) if as_json else print(scores)
+
+
+@app.command()
+def sql(
+    context: typer.Context,
+    name: Name,
+    table: Table,
+    dialect: Annotated[
+        str | None,
+        Option(
+            metavar="D",
+            help="duckdb, postgresql, sqlite, mysql or tsql. By default the database's.",
+        ),
+    ] = None,
+    prefix: Prefix = "",
+    db: Database = None,
+    store: Store = None,
+) -> None:
+    """Print the SELECT that scores a table."""
+    with connect(context, db, store) as mine:
+        statement = mine.model(name).to_sql(table, dialect, prefix=prefix)
+    sys.stdout.buffer.write(f"{statement};\n".encode())
+
+
+@app.command()
+def deploy(
+    context: typer.Context,
+    name: Name,
+    table: Table,
+    view: Annotated[
+        str | None, Option("--as", metavar="VIEW", help="The view's name. By default NAME_scored.")
+    ] = None,
+    replace: Replace = False,
+    prefix: Prefix = "",
+    db: Database = None,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Install a view of a table with the predictions added."""
+    from dataclasses import asdict
+
+    with connect(context, db, store) as mine:
+        model = mine.model(name)
+        done = model.deploy(table, view, replace=replace, prefix=prefix)
+    if as_json:
+        print_json(asdict(done))
+        return
+    compared = (
+        f"On {done.rows_compared} rows it agrees with Python within {done.largest_difference:.0e}."
+        if done.rows_compared
+        else "The table is empty, so its answers could not be compared with Python's."
+    )
+    print(printable(f"Deployed {model.record.label} as the view {done.view}. {compared}"))

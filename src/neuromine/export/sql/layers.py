@@ -1,0 +1,173 @@
+"""The forward pass in SQL: a step for each node."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from neuromine.export.sql.dialect import ArrayDialect, Dialect
+from neuromine.export.sql.inputs import Inputs
+from neuromine.export.sql.steps import Steps
+from neuromine.kernels.codes import EXP_LIMIT
+from neuromine.network.layers import Floats, Layer, Network
+
+
+def _exp(dialect: Dialect, x: str) -> str:
+    # Unclamped, PostgreSQL and MariaDB raise an error at either end.
+    return f"EXP({dialect.clamp(x, dialect.exact(-EXP_LIMIT), dialect.exact(EXP_LIMIT))})"
+
+
+ACTIVATIONS: dict[str, Callable[[Dialect, str], str]] = {
+    "identity": lambda _, x: x,
+    "relu": lambda dialect, x: dialect.extreme("GREATEST", [x, "0e0"]),
+    "silu": lambda dialect, x: f"({x})/({_exp(dialect, f'-({x})')} + 1e0)",
+    "tanh": lambda dialect, x: f"1e0 - 2e0/({_exp(dialect, f'2e0*({x})')} + 1e0)",
+    "sigmoid": lambda dialect, x: f"1e0/({_exp(dialect, f'-({x})')} + 1e0)",
+    "exp": _exp,
+}
+_MARK = "\0"
+
+
+class Layers:
+    """`nodes` names the step of each node of the network; a category's states have none."""
+
+    def __init__(
+        self,
+        network: Network,
+        groups: Sequence[Floats],
+        inputs: Inputs,
+        dialect: Dialect,
+        steps: Steps,
+    ) -> None:
+        self._dialect, self._steps, self._inputs, self._groups = dialect, steps, inputs, groups
+        self._group_starts = len(inputs.plain) + np.cumsum([0, *map(len, groups)])
+        self._segments: dict[tuple[str, bytes], tuple[str, str]] = {}
+        self._lists: dict[tuple[str, ...], str] = {}
+        self.nodes = inputs.plain + [""] * sum(map(len, groups))
+        for layer in network.layers[1:]:
+            self._add_layer(layer, network.nodes(layer.sources)[layer.links.source])
+
+    def _add_layer(self, layer: Layer, sources: np.ndarray) -> None:
+        order = np.lexsort((sources, layer.links.node))
+        order = order[layer.links.weight[order] != 0]
+        ends = np.searchsorted(layer.links.node[order], np.arange(layer.size + 1))
+        member = "" if layer.member is None else f"member {layer.member + 1}: "
+        first, names = len(self.nodes) + 1, []
+        for node, activation in enumerate(layer.activations):
+            links = order[ends[node] : ends[node + 1]]
+            pairs = list(
+                zip(sources[links].tolist(), layer.links.weight[links].tolist(), strict=True)
+            )
+            self._steps.title = f"Layer {layer.name}"
+            terms, reads = (
+                self._curve(layer, node, pairs) if layer.rule == "curve" else self._dot(pairs)
+            )
+            if layer.bias is not None or not terms:
+                terms.insert(
+                    0, self._dialect.weight(0.0 if layer.bias is None else layer.bias[node])
+                )
+            total = self._dialect.total(terms) if reads else self._dialect.real(terms[0])
+            if layer.gain is not None and layer.gain[node] != 1:
+                total = f"{self._dialect.weight(layer.gain[node])}*({total})"
+            self._steps.title = f"Layer {layer.name}"
+            note = member + layer.label(node)
+            if activation not in ACTIVATIONS:
+                names.append(self._steps.add(f"sum{first + node}", total, reads, note))
+                continue
+            formula = ACTIVATIONS[activation](self._dialect, _MARK)
+            if formula.count(_MARK) > 1:
+                total = self._steps.add(f"sum{first + node}", total, reads, note)
+                reads = [total]
+            names.append(
+                self._steps.add(f"n{first + node}", formula.replace(_MARK, total), reads, note)
+            )
+        self.nodes += (
+            names if layer.activations[0] in ACTIVATIONS else self._shares(layer, first, names)
+        )
+
+    def _shares(self, layer: Layer, first: int, parts: list[str]) -> list[str]:
+        """Each node's share of the layer's total; for softmax, after exponentiating."""
+        dialect, steps = self._dialect, self._steps
+        if layer.activation == "softmax":
+            top = steps.add(f"top{first}", dialect.extreme("GREATEST", parts), parts)
+            parts = [
+                steps.add(f"exp{first + i}", _exp(dialect, f"{part} - {top}"), [part, top])
+                for i, part in enumerate(parts)
+            ]
+        total = steps.add(f"total{first}", dialect.total(parts), parts)
+        return [
+            steps.add(f"n{first + i}", f"{part}/{total}", [part, total], layer.label(i))
+            for i, part in enumerate(parts)
+        ]
+
+    def _dot(self, pairs: list[tuple[int, float]]) -> tuple[list[str], list[str]]:
+        reads = [self.nodes[source] for source, _ in pairs if self.nodes[source]]
+        weights = [weight for source, weight in pairs if self.nodes[source]]
+        if isinstance(self._dialect, ArrayDialect) and len(reads) >= self._dialect.shortest_list:
+            reads = [self._list_of(tuple(reads))]
+            terms = [f"list_inner_product({reads[0]}, {self._dialect.numbers(weights)})"]
+        else:
+            terms = list(map(self._dialect.term, weights, reads))
+        states = [pair for pair in pairs if not self.nodes[pair[0]]]
+        in_group = (
+            np.searchsorted(self._group_starts, [source for source, _ in states], "right") - 1
+        )
+        for group, own in groupby(zip(in_group, states, strict=True), key=lambda pair: pair[0]):
+            by_state, category = (
+                np.zeros(len(self._groups[group]) + 1),
+                self._inputs.categories[group],
+            )
+            for _, (source, weight) in own:
+                by_state[source - self._group_starts[group]] = weight
+            by_state[-1] = self._groups[group] @ by_state[:-1]
+            terms.append(self._dialect.pick(category.place, by_state[category.states].tolist()))
+            reads.append(category.place)
+        return terms, reads
+
+    def _list_of(self, names: tuple[str, ...]) -> str:
+        if names not in self._lists:
+            self._steps.title = "Gather each layer's inputs"
+            name, sql = f"list{len(self._lists) + 1}", f"[{', '.join(names)}]"
+            self._lists[names] = self._steps.add(name, sql, names, type="list")
+        return self._lists[names]
+
+    def _curve(
+        self, layer: Layer, node: int, pairs: list[tuple[int, float]]
+    ) -> tuple[list[str], list[str]]:
+        for source, weight in pairs:
+            x, y = layer.curves[node]
+            segment, along = self._segment(self.nodes[source], x)
+            starts, rises = (weight * y[:-1]).tolist(), (weight * np.diff(y)).tolist()
+            return [self._dialect.line(segment, starts, rises, along)], [segment, along]
+        return [], []
+
+    def _segment(self, value: str, x: Floats) -> tuple[str, str]:
+        """Between which knots the value lies, and how far along: once for all its curves."""
+        key, dialect, steps = (value, x.tobytes()), self._dialect, self._steps
+        if key not in self._segments:
+            number = len(self._segments) + 1
+            steps.title = "Find each number's place among its curves' knots"
+            segment = self._search(f"segment{number}", value, x[1:-1])
+            start, length = (
+                dialect.pick(segment, v.tolist(), exact=True) for v in (x[:-1], np.diff(x))
+            )
+            within = dialect.clamp(value, dialect.exact(x[0]), dialect.exact(x[-1]))
+            along = steps.add(f"along{number}", f"({within} - {start})/{length}", [value, segment])
+            self._segments[key] = segment, along
+        return self._segments[key]
+
+    def _search(self, name: str, value: str, knots: Floats) -> str:
+        """A step that holds 1 plus the number of the knots that are at or below the value."""
+        dialect, steps = self._dialect, self._steps
+        if not dialect.searches_in_stages or not len(knots):
+            sql = dialect.segment(value, knots.tolist()) if len(knots) else "1"
+            return steps.add(name, sql, [value], type="whole")
+        halvings = len(knots).bit_length()
+        knots = np.r_[knots, np.full(2**halvings - 1 - len(knots), np.finfo(float).max)]
+        part, reads = "1", [value]
+        for left in reversed(range(halvings)):
+            middle = dialect.pick(part, knots[2**left - 1 :: 2 ** (left + 1)].tolist(), exact=True)
+            sql = f"2*{part} - {dialect.truth(f'{value} < {middle}')}"
+            part = steps.add(name + f"_{left}" * bool(left), sql, reads, type="whole")
+            reads = [value, part]
+        return part

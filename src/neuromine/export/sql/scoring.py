@@ -1,0 +1,113 @@
+"""A whole model as steps, and the prediction columns that they end in."""
+
+import re
+
+import pyarrow as pa
+
+from neuromine.cases.columns import Column, NumberCoding
+from neuromine.errors import NeuromineError, listed
+from neuromine.export.sql.dialect import comment
+from neuromine.export.sql.inputs import Inputs
+from neuromine.export.sql.layers import Layers
+from neuromine.export.sql.shapes import Engine, Plan, Result
+from neuromine.export.sql.steps import Steps
+from neuromine.model import Model, output_sizes
+
+_TERM = re.compile(r"nm_\w+|\d[\d.e+-]*|'[^']*'")
+
+
+class Scoring:
+    """A model compiled for one engine and, if its `schema` is known, one table."""
+
+    def __init__(
+        self,
+        model: Model,
+        dialect: Engine,
+        label: str,
+        schema: pa.Schema | None = None,
+        prefix: str = "",
+    ) -> None:
+        self._model, self.dialect, self._label = model, dialect, label
+        self._steps = steps = Steps()
+        inputs = Inputs(model.encoder, dialect, steps, schema)
+        layers = Layers(model.network, model.encoder.groups, inputs, dialect, steps)
+        nodes = iter([layers.nodes[node] for node in model.network.nodes(model.network.outputs)])
+        steps.title = "Answer in the target's own terms"
+        answers = []
+        for number, target in enumerate(model.targets, 1):
+            answers += self._answers(
+                number, target, [next(nodes) for _ in range(sum(output_sizes(target)))]
+            )
+        answers.append(self._warnings(inputs))
+
+        likely = [column.name for column in model.columns if column.role != "target"]
+        source_names = likely if schema is None else schema.names
+        names = model.added_names(source_names, prefix)
+        self.plan = Plan(
+            stages=steps.stages([answer.step for answer in answers]),
+            results=[
+                answer._replace(name=name) for name, answer in zip(names, answers, strict=True)
+            ],
+            source_names=source_names,
+        )
+        self._check_size()
+
+    def select(self, source: str) -> str:
+        """`source` is a quoted name or a bracketed SELECT."""
+        return self._finished(self.dialect.select(self.plan, source))
+
+    def view(self, source: str, name: str) -> str:
+        """The SELECT for the view with the quoted `name`, once the dialect's routine exists."""
+        return self._finished(self.dialect.view(self.plan, source, name))
+
+    def _finished(self, sql: str) -> str:
+        self._refuse_above(len(sql.encode()), self.dialect.most_bytes, "bytes of SQL")
+        targets = listed(target.name for target in self._model.targets)
+        heading = [
+            f"The neuromine model {self._label} predicts {targets}. For {self.dialect.title}.",
+            "A column such as nm_in7 or nm_n7 is the node with node_id 7 in neuromine_nodes.",
+        ]
+        return "".join(comment(line) + "\n" for line in heading) + sql
+
+    def _answers(self, number: int, target: Column, nodes: list[str]) -> list[Result]:
+        dialect, steps, coding = self.dialect, self._steps, target.coding
+        if isinstance(coding, NumberCoding):
+            scaled = f"*{dialect.exact(coding.scale)}"
+            centred = dialect.total([scaled, dialect.exact(coding.centre)])
+            return [Result(nodes[0], after=centred), Result(nodes[1], after=scaled)]
+        if len(nodes) == 1:
+            nodes = [steps.add(f"first{number}", f"1e0 - {nodes[0]}", nodes), *nodes]
+        best = steps.add(f"best{number}", dialect.extreme("GREATEST", nodes), nodes)
+        tests = " ".join(f"WHEN {node} >= {best} THEN {i}" for i, node in enumerate(nodes, 1))
+        winner = steps.add(f"winner{number}", f"CASE {tests} END", [*nodes, best], type="whole")
+        labels = [dialect.label(label) for label in self._model.labels[target.name].to_pylist()]
+        branches = " ".join(f"WHEN {i} THEN {label}" for i, label in enumerate(labels, 1))
+        return [Result(winner, "CASE ", f" {branches} END"), *map(Result, (best, *nodes))]
+
+    def _warnings(self, inputs: Inputs) -> Result:
+        dialect, parts, reads, nothing = self.dialect, [], [], self.dialect.text("")
+        for column in self._model.encoder.columns:
+            test, read = inputs.surprises[column.name]
+            name = dialect.text(", " + column.name)
+            parts.append(f"CASE WHEN {test} THEN {name} ELSE {nothing} END")
+            reads.append(read)
+        self._steps.title = "List the columns with a new or out-of-range value"
+        sql = f"NULLIF({dialect.after_two_characters(dialect.joined(parts))}, {nothing})"
+        return Result(self._steps.add("warnings", sql, reads, type="text", early=True))
+
+    def _check_size(self) -> None:
+        dialect, stages = self.dialect, self.plan.stages
+        widest = len(self.plan.source_names) + max(len(s.steps) + len(s.carried) for s in stages)
+        self._refuse_above(widest, dialect.most_columns, "columns in one SELECT")
+        self._refuse_above(len(stages), dialect.most_stages, "nested SELECTs")
+        if dialect.most_terms < float("inf"):
+            terms = max(len(_TERM.findall(" ".join(step.sql for step in s.steps))) for s in stages)
+            self._refuse_above(terms, dialect.most_terms, "names and constants in one SELECT")
+
+    def _refuse_above(self, needed: int, most: float, what: str) -> None:
+        if needed > most:
+            raise NeuromineError(
+                f"{self._label} is too large for {self.dialect.title}: it needs {needed:,} {what}, "
+                f"and the limit is {most:,}. Score it with --engine local, or train a smaller "
+                "network: --set members=1, --set curves=1, --set hidden=24,12."
+            )

@@ -1,0 +1,21 @@
+"""What it means for another engine to give Python's answer."""
+
+import numpy as np
+
+from neuromine.cases.columns import NumberCoding
+
+
+def assert_agree(model, found, expected):
+    """`found` maps column names to lists. Quantities may differ by 1e-5 of their spread."""
+    for target in model.targets:
+        names = model.outputs[target.name]
+        quantity = isinstance(target.coding, NumberCoding)
+        for name in names if quantity else names[1:]:
+            tolerance = 1e-5 * (target.coding.scale if quantity else 1)
+            np.testing.assert_allclose(
+                found[name], expected[name], rtol=0, atol=tolerance, err_msg=name
+            )
+        if not quantity:
+            assert found[names[0]] == expected[names[0]].to_pylist()
+    if "warnings" in found:
+        assert [text or None for text in found["warnings"]] == expected["warnings"].to_pylist()

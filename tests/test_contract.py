@@ -1,0 +1,116 @@
+"""Every registered algorithm gives Python's answer, however it is kept or run."""
+
+import datetime
+
+import exported
+import numpy as np
+import pyarrow as pa
+import pytest
+import tsql
+from agreement import assert_agree
+
+import neuromine
+from neuromine.families.registry import ALGORITHMS
+
+CITIES = [
+    "Zürich",
+    "zürich",
+    "ZURICH",
+    "O'Neil",
+    "back\\slash",
+    "東京",
+    "pad ",
+    "pad",
+    "",
+    "NULL",
+    "a\nb",
+    "%s :x ?",
+]
+
+
+def training_rows(n=600):
+    random = np.random.default_rng(0)
+    city, size = random.integers(0, len(CITIES), n), np.round(random.lognormal(3, 1, n), 2)
+    day = random.integers(0, 1200, n)
+    signal = city % 3 + np.log(size) + np.sin(day / 58) + random.normal(size=n) / 3
+    return pa.table(
+        {
+            "id": np.arange(n),
+            'city\'s "name"': pa.array(np.array(CITIES)[city], mask=random.random(n) < 0.05),
+            "size %": pa.array(size, mask=random.random(n) < 0.1),
+            "select": random.integers(-3, 4, n),
+            "shop_id": random.zipf(1.4, n).clip(max=500),
+            "open": random.random(n) < 0.5,
+            "day": np.datetime64("2021-01-01") + day,
+            "grade": np.array(["it's low", "mid\\dle", "高"])[np.digitize(signal, [3.3, 4.6])],
+            "sold": (signal > 4).astype(int),
+            "takings": 1000 * signal,
+        }
+    )
+
+
+def scoring_rows():
+    rows = training_rows()[:40].drop_columns(["grade", "sold", "takings"])
+    odd = [
+        dict.fromkeys(rows.schema.names),
+        {'city\'s "name"': "zurich"},
+        {'city\'s "name"': "pad  "},
+        {'city\'s "name"': "'; DROP TABLE new_rows; --", "shop_id": 10**12},
+        {"size %": 1e300, "select": -(10**15)},
+        {"size %": -1e300, "day": datetime.date(2999, 1, 1)},
+        {"size %": 1e-300, "day": datetime.date(1901, 1, 1), "open": None},
+    ]
+    extra = [rows.to_pylist()[i] | change | {"id": 100 + i} for i, change in enumerate(odd)]
+    return pa.concat_tables([rows, pa.Table.from_pylist(extra, rows.schema)])
+
+
+@pytest.fixture(scope="module", params=ALGORITHMS)
+def model(request):
+    with neuromine.connect(":memory:") as mine:
+        yield mine.train(
+            "m", training_rows(), ["grade", "sold", "takings"], algorithm=request.param, epochs=15
+        )
+
+
+@pytest.fixture(scope="module")
+def expected(model):
+    return model.predict(scoring_rows())
+
+
+def test_the_rows_are_a_real_trial(expected):
+    assert expected["warnings"].to_pylist()[41:46] == [
+        "city's \"name\"", "city's \"name\"", "city's \"name\", shop_id",
+        "size %, select", "size %, day",
+    ]  # fmt: skip
+    assert len(expected["predicted_grade"].unique()) > 1
+
+
+def test_store_file_sql_and_view_on_each_engine(model, expected, database_url):
+    model.export("m.neuromine")
+    with neuromine.connect(database_url) as mine:
+        mine.import_model("m.neuromine")
+        loaded = mine.model("m")
+        assert loaded.predict(scoring_rows()).equals(expected)
+        mine.write("new_rows", scoring_rows())
+        assert loaded.deploy("new_rows").rows_compared == len(expected)
+        loaded.predict("new_rows", engine="sql", into="scored")
+        for source in (loaded.to_sql("new_rows"), "m_scored", "scored"):
+            found = mine.read(source).sort_by("id")
+            assert found.schema.names == expected.schema.names
+            assert_agree(model.model, found.to_pydict(), expected)
+
+
+def test_sql_for_sql_server_parses(model):
+    tsql.require_scriptdom()
+    assert tsql.problems(model.to_sql("dbo.new_rows", "tsql")) == []
+
+
+@pytest.mark.parametrize("ending", ["onnx", "pmml"])
+def test_other_runtimes(model, expected, ending, tmp_path):
+    model.export(f"m.{ending}")
+    score = getattr(exported, f"score_{ending}")
+    assert_agree(
+        model.model,
+        score((tmp_path / f"m.{ending}").read_bytes(), model.model, scoring_rows()),
+        expected,
+    )

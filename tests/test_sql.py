@@ -1,0 +1,276 @@
+import datetime
+import sqlite3
+from dataclasses import replace
+from decimal import Decimal
+
+import duckdb
+import numpy as np
+import plain
+import pyarrow as pa
+import pytest
+import tsql
+from agreement import assert_agree
+
+import neuromine
+from neuromine import Model, NeuromineError
+from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.export.sql import DIALECTS, Scoring
+from neuromine.network.layers import Links
+
+XOR = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}
+AS_IT_IS = NumberCoding(0.0, 1.0, -9.0, 9.0, 0.0, -2.0, 2.0)
+
+
+@pytest.fixture
+def server(database_url):
+    with neuromine.connect(database_url) as mine:
+        yield mine
+
+
+def execute(mine, *statements):
+    with mine.database.session(write=True) as session:
+        for statement in statements:
+            session.execute(statement)
+
+
+def agree_in_sql(model, table="t"):
+    found = model.predict(table, engine="sql")
+    ours = model.predict(
+        found.select(range(found.num_columns - 1 - sum(map(len, model.model.outputs.values()))))
+    )
+    assert_agree(model.model, found.to_pydict(), ours)
+    return found
+
+
+def random_model(seed):
+    """Any network at all, with rows for it."""
+    random = np.random.default_rng(seed)
+    network, n_plain, groups = plain.random_network(
+        random, [(3, "softmax"), (1, "identity"), (1, "exp")]
+    )
+    columns = [Column(f"x{i}", "input", "number", "double", AS_IT_IS) for i in range(n_plain)]
+    rows = {column.name: random.normal(size=30) for column in columns}
+    for i, shares in enumerate(groups):
+        coding = StateCoding(
+            tuple("abcdef"[: len(shares)]), tuple((shares * 100 + 1).astype(int).tolist())
+        )
+        columns.append(Column(f"c{i}", "input", "text", "string", coding))
+        rows[f"c{i}"] = random.choice(list("abcz"), 30)
+    columns.append(Column("k", "target", "text", "string", StateCoding(("p", "q", "r"), (1, 1, 1))))
+    columns.append(Column("y", "target", "number", "double", AS_IT_IS))
+    return Model(tuple(columns), network), pa.table({"id": range(30), **rows})
+
+
+def test_any_network(server):
+    for seed in range(12):
+        model, rows = random_model(seed)
+        server.write("t", rows, replace=True)
+        sql = Scoring(model, DIALECTS[server.database.dialect], "m", rows.schema).select("t")
+        assert_agree(model, server.read(sql).sort_by("id").to_pydict(), model.predict(rows))
+
+
+def test_any_network_parses_for_sql_server():
+    tsql.require_scriptdom()
+    for seed in range(12):
+        scoring = Scoring(random_model(seed)[0], DIALECTS["tsql"], "m")
+        assert tsql.problems(f"CREATE VIEW v AS\n{scoring.view('t', 'v')}") == []
+
+
+def test_categories_ignore_the_columns_collation(server):
+    blind = {
+        "duckdb": "VARCHAR COLLATE NOCASE.NOACCENT",
+        "sqlite": "TEXT COLLATE NOCASE",
+        "postgresql": "TEXT COLLATE blind",
+        "mysql": "VARCHAR(9) CHARACTER SET latin1 COLLATE latin1_swedish_ci",
+        "tsql": "NVARCHAR(9) COLLATE Latin1_General_CI_AI",
+    }[server.database.dialect]
+    if server.database.dialect == "postgresql":
+        execute(
+            server,
+            "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', "
+            "deterministic = false)",
+        )
+    execute(
+        server,
+        f"CREATE TABLE t (n INTEGER, c {blind})",
+        "INSERT INTO t VALUES (1, 'e'), (2, 'E'), (3, 'é'), (4, 'e '), (5, 'É')",
+    )
+    model = server.train(
+        "m", {"c": ["e", "E", "é", "e "] * 5, "y": [1, 2, 3, 4] * 5}, "y", algorithm="linear"
+    )
+    found = agree_in_sql(model).sort_by("n")
+    assert found["predicted_y"].to_pylist()[:4] == [1, 2, 3, 4]
+    assert found["warnings"].to_pylist() == [None] * 4 + ["c"]
+
+
+def test_every_type_of_column(server):
+    n, random = 60, np.random.default_rng(0)
+    moments = np.datetime64("2024-03-09T00", "us") + random.integers(0, 10**6, n) * 10**6
+    few = np.arange(n) % 3
+    columns = {
+        "single": pa.array(np.round(random.normal(size=n), 2), pa.float32()),
+        "money": [Decimal(int(v)) / 100 for v in random.integers(0, 9999, n)],
+        "naive": moments,
+        "zoned": pa.array(moments).cast(pa.timestamp("us", "UTC")),
+        "clock": [datetime.time(int(h), 30) for h in random.integers(0, 24, n)],
+        "address": 2**62 + few,
+        "bytes": [bytes([255, v]) for v in few],
+        "rate": few / 10,
+        "quarter": [datetime.date(2024, 1 + 3 * int(v), 1) for v in few],
+    }
+    server.write("t", columns | {"y": random.normal(size=n)})
+    model = server.train("m", "t", "y", discrete=["rate", "quarter"], holdout=0, epochs=3)
+    assert not model.left_out
+    assert agree_in_sql(model)["warnings"].null_count == n
+
+
+@pytest.mark.parametrize("given", [[3, 4], [3.0, 4.0], ["3", "4"]])
+def test_a_category_is_the_same_in_any_type(server, given):
+    server.write("t", {"c": given, "n": [1, 2]})
+    for trained in ([3, 4], ["3", "4"]):
+        model = server.train(
+            "m",
+            {"c": trained * 3, "y": ["a", "b"] * 3},
+            "y",
+            discrete="c",
+            algorithm="linear",
+            epochs=40,
+        )
+        assert agree_in_sql(model).sort_by("n")["predicted_y"].to_pylist() == ["a", "b"]
+
+
+def test_nan_and_infinity(server):
+    if server.database.dialect not in ("duckdb", "postgresql"):
+        pytest.skip("this engine has no NaN")
+    server.write("t", pa.table({"x": [np.nan, np.inf, -np.inf, 5e-324]}))
+    model = server.train(
+        "m",
+        {"x": [0, 1, 2, 5, None] * 9, "y": [0.5, 1, 2, 5, 9] * 9},
+        "y",
+        encoding="none",
+        epochs=9,
+    )
+    assert agree_in_sql(model)["warnings"].to_pylist() == [None, "x", "x", None]
+
+
+def test_deploy_replaces_only_its_own_kind_and_only_on_request(server):
+    server.write("t", XOR)
+    first, second = (server.train("m", "t", "y", hidden=size, epochs=3) for size in (3, 5))
+    first.deploy("t", '"odd view"')
+    with pytest.raises(NeuromineError, match="--replace"):
+        second.deploy("t", "odd view")
+    with pytest.raises(NeuromineError, match="is a table"):
+        second.deploy("t", "t", replace=True)
+    second.deploy("t", "odd view", replace=True)
+    assert_agree(second.model, server.read("odd view").to_pydict(), second.predict("t"))
+    server.train("other", "t", "a", epochs=1).deploy("t", "odd view", replace=True)
+    assert "predicted_a" in server.read("odd view").schema.names
+
+
+def test_deploy_installs_nothing_if_the_engine_disagrees(server, monkeypatch):
+    server.write("t", XOR)
+    model = server.train("m", "t", "y", algorithm="backprop", epochs=3)
+    monkeypatch.setitem(
+        neuromine.export.sql.layers.ACTIVATIONS, "sigmoid", lambda _, x: f"({x})/9e0"
+    )
+    with pytest.raises(NeuromineError, match=r"not deployed: in row 1 .* in SQL but .* in Python"):
+        model.deploy("t")
+    assert server.tables() == ["t"]
+    monkeypatch.undo()
+    assert model.deploy("t").largest_difference < 1e-9
+
+
+def test_one_key_uses_the_index(server):
+    explain = {
+        "sqlite": "EXPLAIN QUERY PLAN",
+        "duckdb": "EXPLAIN",
+        "postgresql": "EXPLAIN",
+        "mysql": "EXPLAIN",
+    }
+    evidence = {
+        "sqlite": "SEARCH nm_source USING",
+        "duckdb": "id=7",
+        "postgresql": "Index",
+        "mysql": "'key': 'by_id'",
+    }
+    dialect, n = server.database.dialect, 3000
+    if dialect not in explain:
+        pytest.skip("its plans are not read here")
+    server.write("t", {"id": range(n), "x": np.arange(n) % 7 / 2, "y": np.arange(n) % 2})
+    execute(server, "CREATE INDEX by_id ON t (id)")
+    server.train("m", "t", "y", hidden=4, epochs=1).deploy("t")
+    with server.database.session() as session:
+        plan = session.read(f"{explain[dialect]} SELECT * FROM m_scored WHERE id = 7")
+    assert evidence[dialect] in str(plan.to_pylist()).replace(" = ", "=")
+
+
+def test_postgresql_never_starts_its_jit_compiler(server, customers):
+    if server.database.dialect != "postgresql":
+        pytest.skip("only PostgreSQL has one")
+    server.write("t", customers)
+    model = server.train("m", "t", "churn", epochs=1)
+    billion = "SELECT t.* FROM t, generate_series(1, 700000)"
+    with server.database.session() as session:
+        session.execute("SET jit = on")
+        assert "JIT" in str(session.read(f"EXPLAIN {billion}").to_pylist())
+        assert "JIT" not in str(session.read(f"EXPLAIN {model.to_sql(billion)}").to_pylist())
+
+
+def test_into_needs_replace_and_a_failure_keeps_the_old_table(server):
+    server.write("t", XOR)
+    model = server.train("m", "t", "y", epochs=1)
+    assert model.predict("t", engine="sql", into="s").to_pylist() == [{"table": "s", "rows": 4}]
+    with pytest.raises(NeuromineError, match="--replace"):
+        model.predict("t", engine="sql", into="s")
+    with pytest.raises(NeuromineError, match='needs the column "b"'):
+        model.predict("SELECT a FROM t", engine="sql", into="s", replace=True)
+    assert len(server.read("s")) == 4
+    model.predict("SELECT a, b FROM s WHERE a = 1; -- half", engine="sql", into="s", replace=True)
+    assert len(server.read("s")) == 2
+    with pytest.raises(NeuromineError, match="is none"):
+        model.predict(XOR, engine="sql")
+
+
+def test_sql_runs_where_neuromine_has_never_been(mine):
+    model = mine.train("m", XOR, "y")
+    for dialect, connection in (
+        ("sqlite", sqlite3.connect(":memory:")),
+        ("duckdb", duckdb.connect()),
+    ):
+        connection.execute('CREATE TABLE "new days" AS SELECT \'kept\' AS note, 1 AS "B", 0 AS a')
+        assert connection.execute(model.to_sql("new days", dialect)).fetchall()[0][:4] == (
+            "kept",
+            1,
+            0,
+            1,
+        )
+        connection.close()
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_size_is_linear_in_the_weights_and_a_pruned_one_is_free(mine, dialect):
+    def size(model):
+        return len(Scoring(model, DIALECTS[dialect], "m").select("t"))
+
+    shallow, deep = (
+        mine.train("m", XOR, "y", hidden=(30,) * depth, members=1, epochs=1).model
+        for depth in (4, 12)
+    )
+    assert size(deep) / deep.network.n_weights < 1.1 * size(shallow) / shallow.network.n_weights
+    layer = deep.network.layers[5]
+    half = Links(*(part[layer.links.source < 15] for part in layer.links))
+    pruned = replace(deep, network=deep.network.with_layer(5, replace(layer, links=half)))
+    assert size(pruned) < size(deep) - 12 * 2 * 450  # the nodes that fed them are gone too
+
+
+def test_a_model_too_large_is_refused_with_the_way_out(mine):
+    model = mine.train("m", XOR, "y", hidden=500, epochs=1)
+    with pytest.raises(NeuromineError, match=r"too large for PostgreSQL.*1,664.*members=1"):
+        model.to_sql("t", "postgresql")
+
+
+def test_a_name_cannot_end_a_comment(mine):
+    name = "x\n; DROP TABLE t; --\r*/ $(y)"
+    model = mine.train("m", {name: [0.0, 1] * 3, "y": [0, 1] * 3}, "y", epochs=1)
+    mine.write("t", {name: [0.5]})
+    assert len(agree_in_sql(model)) == 1
