@@ -3,7 +3,7 @@
 import argparse
 import warnings
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 import numpy as np
 from peers import print_heading, print_row, scaled_and_one_hot, timed
@@ -73,7 +73,7 @@ def main():
     parser.add_argument("folder", type=Path, help="where the data files are")
     parser.add_argument("--fresh", action="store_true", help="the tables that nothing was tuned on")
     parser.add_argument("--quick", action="store_true", help="only LightGBM as a peer")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--splits", type=int, default=1, help="how many to average over")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     neuromine.MLPRegressor().fit(np.eye(20), np.arange(20.0)).predict(np.eye(20))  # compile
@@ -84,11 +84,15 @@ def main():
     print_heading("Table", "Rows", *field, "Weights", "Knots", "Within 1.96 stdev")
     ratios, times = {name: [] for name in field}, {name: [] for name in field}
     for task in (fresh_tables if arguments.fresh else tuning_tables)(arguments.folder):
-        results = {name: contest(task, each, arguments.seed) for name, each in field.items()}
-        for name, (_, loss, seconds, _) in results.items():
-            ratios[name].append(loss / results["LightGBM"][1])
-            times[name].append(seconds)
-        model, *_, test = results["neuromine"]
+        results = {
+            name: [contest(task, each, seed) for seed in range(arguments.splits)]
+            for name, each in field.items()
+        }
+        losses = {name: geometric_mean(run[1] for run in runs) for name, runs in results.items()}
+        for name, runs in results.items():
+            ratios[name].append(losses[name] / losses["LightGBM"])
+            times[name].append(fmean(run[2] for run in runs))
+        model, *_, test = results["neuromine"][0]
         print_row(
             task.name,
             f"{len(task.target):,}",

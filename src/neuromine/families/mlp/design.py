@@ -21,7 +21,7 @@ _MOST_KNOTS, _FEWEST_KNOTS = 160, 12
 # The kernels work on six nodes at a time.
 _WIDTHS = range(60, 0, -6)
 _LARGER_HIDDEN = (96, 48)
-_STEPS, _LARGER_STEPS, _SGD_STEPS = 1_500, 3_000, 6_000
+_STEPS, _LARGER_STEPS, _SGD_STEPS = 2_500, 3_500, 6_000
 _ROWS_TO_VALIDATE = {"classes": 40, "quantities": 12}
 _MOST_VALIDATION_ROWS = 50_000
 _ROWS_FOR_A_LARGER_NETWORK = 1_000
@@ -105,6 +105,7 @@ class Design:
     waves: float
     learning_rate: float
     weight_decay: float
+    feature_decay: float  # of the curves and the categories' scores
 
 
 def scores_per_category(n_states: int) -> int:
@@ -129,14 +130,16 @@ def first_design(settings: Settings, lesson: Lesson) -> Design:
     curves = chosen("curves", 0 if linear or settings.encoding != AUTO else fitting_curves)
     if hidden is None:
         hidden = _hidden_within_budget(settings, lesson, members, curves)
-    knots = min(_MOST_KNOTS, _KNOT_BUDGET // (members * max(1, curves) * n_numbers), n_rows // 4)
+    knots = min(_MOST_KNOTS, _KNOT_BUDGET // (members * max(1, curves) * n_numbers), n_rows // 40)
 
     quantities = all(isinstance(target.coding, NumberCoding) for target in lesson.targets)
     share = 1 / 4 if n_rows < 200 and members >= 4 else 1 / 8 if n_rows < 10_000 else 1 / 12
     enough = n_rows >= _ROWS_TO_VALIDATE["quantities" if quantities else "classes"]
     validation = chosen("validation", min(share, _MOST_VALIDATION_ROWS / n_rows) * enough)
-    batch_size = chosen("batch_size", min(256 if adam else 32, max(16, n_rows // 192 * 16)))
+    batch_size = chosen("batch_size", min(256 if adam else 32, max(16, n_rows // 512 * 16)))
     rate = 0.03 if linear else 0.016 * min(1.0, 96 / max(hidden))
+    # Fewer rows need more restraint.
+    decay = min(0.12, max(0.03, 0.03 * (30_000 / n_rows) ** 0.5))
     design = Design(
         hidden=hidden,
         members=members,
@@ -147,7 +150,8 @@ def first_design(settings: Settings, lesson: Lesson) -> Design:
         validation=validation,
         waves=0.4,
         learning_rate=chosen("learning_rate", rate if adam else 0.03),
-        weight_decay=chosen("weight_decay", 0.03 if adam and not linear else 0.0),
+        weight_decay=chosen("weight_decay", decay * (adam and not linear)),
+        feature_decay=chosen("weight_decay", 0.12 * adam),
     )
     return replace(
         design, epochs=chosen("epochs", _epochs(design, n_rows, _STEPS if adam else _SGD_STEPS))
@@ -175,7 +179,7 @@ def _epochs(design: Design, n_rows: int, steps: int) -> int:
     """Enough for `steps` updates, and for a dozen looks at each row unless rows are plentiful."""
     batches = -(-max(1, int(n_rows * (1 - design.validation))) // design.batch_size)
     fewest = min(12, max(4, 3_000_000 // n_rows))
-    return max(fewest, min(-(-steps // batches), steps // 15 if design.validation else steps))
+    return max(fewest, min(-(-steps // batches), steps // 25 if design.validation else steps))
 
 
 def _hidden_within_budget(

@@ -14,8 +14,8 @@ from neuromine.network.layers import Curve, Floats, Layer, Links, Network
 from neuromine.training.objective import Head
 from neuromine.training.trainer import Pace
 
-# Learned features, against the dense layers: their rate, and their multiple of the weight decay.
-_CURVE_RATE, _CURVE_DECAY, _SCORE_DECAY = 0.7, 3.0, 3.0
+# Curves learn at this share of the rate.
+_CURVE_RATE = 0.8
 _CURVE_HEIGHT, _SCORE_HEIGHT = 0.7, 0.4
 
 
@@ -62,8 +62,8 @@ class Member:
                 self._add_output(number, target, sources, scored=False)
         self.network = Network(tuple(self._layers), tuple(outputs))
 
-    def _add(self, layer: Layer, rate: float = 1.0, decay: float = 1.0) -> int:
-        self.paces[len(self._layers)] = Pace(rate, decay * self._design.weight_decay)
+    def _add(self, layer: Layer, decay: float, rate: float = 1.0) -> int:
+        self.paces[len(self._layers)] = Pace(rate, decay)
         self._layers.append(layer)
         return len(self._layers) - 1
 
@@ -79,7 +79,9 @@ class Member:
                 curves.append(Curve(x, y))
                 sources.append(source)
                 labels.append(f"{self._lesson.encoder.labels[source]} curve {number + 1}")
-        return self._add(curve_layer("curves", curves, sources, labels), _CURVE_RATE, _CURVE_DECAY)
+        return self._add(
+            curve_layer("curves", curves, sources, labels), self._design.feature_decay, _CURVE_RATE
+        )
 
     def _add_scores(self) -> int:
         """A few numbers per state, in place of a weight from each state to each hidden node."""
@@ -97,7 +99,7 @@ class Member:
             first_state += len(shares)
         links = Links(*map(np.concatenate, zip(*parts, strict=True)))
         layer = Layer("scores", len(labels), "dot", (0,), links, labels=tuple(labels))
-        return self._add(layer, decay=_SCORE_DECAY)
+        return self._add(layer, self._design.feature_decay)
 
     def _add_dense(
         self,
@@ -125,7 +127,7 @@ class Member:
         layer = Layer(
             name, size, "dot", tuple(sources), links, bias, activation, labels=tuple(labels)
         )
-        return self._add(layer)
+        return self._add(layer, self._design.weight_decay)
 
     def _add_output(self, number: int, target: Column, sources: list[int], *, scored: bool) -> int:
         size, textbook = output_sizes(target)[0], self._settings.output == "sigmoid"
