@@ -34,6 +34,18 @@ class Server:
             place = f"unix_socket={self.folder}/socket"
         return f"{self.engine}://{user}:{quote(PASSWORD, safe='')}@/{database}?{place}"
 
+    def reader_url(self, database):
+        """The URL of a new user who may only read."""
+        user = f"reader_{next(_numbers)}"
+        if self.engine == "postgresql":
+            self.administer(f"CREATE USER {user} PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+        else:
+            self.administer(
+                f"CREATE USER {user}@localhost IDENTIFIED BY '{PASSWORD}'",
+                f"GRANT SELECT ON {database}.* TO {user}@localhost",
+            )
+        return self.url(database, user)
+
     def administer(self, *statements):
         """Run statements outside any transaction, with every right."""
         database = open_database(self.url("postgres" if self.engine == "postgresql" else "mysql"))

@@ -51,7 +51,7 @@ class Session(ABC):
         """The SQL type of a column of the store."""
 
     def quoted(self, *parts: str) -> str:
-        left, right = self.quote_marks
+        left, right = self.quote_marks[0], self.quote_marks[1]
         return ".".join(left + part.replace(right, 2 * right) + right for part in parts)
 
     def listed(self, names: Sequence[str]) -> str:

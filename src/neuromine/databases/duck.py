@@ -14,6 +14,8 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from neuromine.cases.values import SECONDS_PER_DAY, Values
+from neuromine.databases import arrays
 from neuromine.databases.connection import (
     MEMORY,
     Database,
@@ -46,13 +48,16 @@ class DuckSession(Session):
         self._connection.execute(sql)
 
     def read(self, sql: str) -> pa.Table:
-        return self._connection.sql(sql).to_arrow_table()
+        relation = self._connection.sql(sql)
+        declared, table = [type.id for type in relation.types], relation.to_arrow_table()
+        return pa.table(list(map(_as_declared, table.columns, declared)), table.schema.names)
 
     def read_query(self, sql: str) -> pa.Table:
         statements = self._connection.extract_statements(sql)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise NeuromineError(ONLY_SELECT)
-        return self.read(sql)
+        with self._connection.cursor() as reading:  # a WITH may yet hold a DELETE
+            return _begun(reading, write=False).read(sql)
 
     def write(self, name: Name, rows: pa.Table) -> None:
         with self._registered(rows) as select:
@@ -70,6 +75,32 @@ class DuckSession(Session):
         self._connection.register("neuromine_incoming", rows)
         yield "SELECT * FROM neuromine_incoming"
         self._connection.unregister("neuromine_incoming")
+
+
+def _begun(connection: duckdb.DuckDBPyConnection, write: bool) -> DuckSession:
+    connection.execute(
+        "SET autoinstall_known_extensions = false; SET enable_progress_bar = false; "
+        "SET python_enable_replacements = false; BEGIN TRANSACTION" + " READ ONLY" * (not write)
+    )
+    return DuckSession(connection)
+
+
+def _as_declared(values: Values, declared: str) -> Values:
+    """The types that the other engines give."""
+    if declared == "uuid" and values.type == pa.string():
+        return arrays.uuids(values)
+    if declared == "interval":
+        return arrays.mapped(values, _microseconds, arrays.DURATION)
+    if declared == "timestamp with time zone":
+        return values.cast(arrays.UTC_MOMENT)
+    return values
+
+
+def _microseconds(span: pa.MonthDayNano) -> int:
+    """As the engine's own `epoch` counts: a year has 365.25 days, and any other month 30."""
+    years = int(span.months / 12)
+    days = 365.25 * years + 30 * (span.months - 12 * years) + span.days
+    return int(days * SECONDS_PER_DAY) * 10**6 + span.nanoseconds // 1000
 
 
 class DuckDatabase(Database):
@@ -93,11 +124,7 @@ class DuckDatabase(Database):
     def session(self, write: bool = False) -> Iterator[Session]:
         try:
             with _ONE_WRITER if write else nullcontext(), self._connect(write) as connection:
-                connection.execute(
-                    "SET autoinstall_known_extensions = false; SET enable_progress_bar = false; "
-                    "SET python_enable_replacements = false; BEGIN"
-                )
-                yield DuckSession(connection)
+                yield _begun(connection, write)
                 connection.commit()
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None

@@ -2,12 +2,12 @@
 
 import os
 import re
+import subprocess
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
-
-import duckdb
 
 from neuromine.databases.connection import MEMORY, Database
 from neuromine.databases.duck import DuckDatabase
@@ -77,18 +77,7 @@ def _sqlite(path: str, options: str = "") -> Database:
 def _is_sqlite(path: Path) -> bool:
     if path.suffix.lower() != ".db" or not path.is_file():
         return path.suffix.lower() in (".sqlite", ".sqlite3")
-    # Reading the header ourselves would drop any lock that this process has on a DuckDB file.
-    # DuckDB knows the files that it has open, and so fails on those without touching them.
-    try:
-        config: dict = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-        with duckdb.connect(f"duckdb:{path}", read_only=True, config=config):
-            return False
-    except duckdb.ConnectionException:
-        return False
-    except duckdb.Error:
-        pass
-    try:
-        with path.open("rb") as file:
-            return file.read(16) == b"SQLite format 3\0"
-    except OSError:
-        return False
+    # Another process looks: closing the file here would drop any lock that this one has on it.
+    look = "import sys; print(open(sys.argv[1], 'rb').read(16))"
+    command = [sys.executable, "-I", "-S", "-c", look, str(path)]
+    return b"SQLite format 3" in subprocess.run(command, capture_output=True, check=False).stdout

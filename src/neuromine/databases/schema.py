@@ -106,7 +106,9 @@ WEIGHTS = Table(
     "neuromine_weights",
     {"model_id": WHOLE, "from_node": WHOLE, "to_node": WHOLE, "weight": REAL},
     key=("model_id", "from_node", "to_node"),
-    references=((("model_id", "from_node"), NODES), (("model_id", "to_node"), NODES)),
+    # Loading checks to_node. A second foreign key would nearly double the time to save, and
+    # without an index of its own would make dropping a model scan its weights for every node.
+    references=((("model_id", "from_node"), NODES),),
 )
 KNOTS = Table(
     "neuromine_knots",

@@ -73,9 +73,9 @@ class Store:
             for table in MODEL_TABLES:
                 if own := rows.get(table.name):
                     model_id = pa.array(np.full(len(own), record.model_id))
-                    session.insert(
-                        table, own.add_column(0, "model_id", model_id).cast(table.schema)
-                    )
+                    own = own.add_column(0, "model_id", model_id).cast(table.schema)
+                    order = [(name, "ascending") for name in table.key]  # an index grows quicker
+                    session.insert(table, own.sort_by(order) if order else own)
         return _record_from(row)
 
     def drop(self, label: str) -> list[Record]:

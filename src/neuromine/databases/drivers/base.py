@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from neuromine.cases.values import Values, as_numbers
+from neuromine.databases import arrays
 from neuromine.databases.connection import USE_ANOTHER_STORE, Database, Name, Session, brief
-from neuromine.databases.drivers import arrays
 from neuromine.databases.drivers.urls import shown, without_passwords
 from neuromine.databases.queries import one_select
 from neuromine.databases.schema import FORMAT, MODELS, TEXT
@@ -182,7 +182,7 @@ class DriverDatabase(Database):
     @contextmanager
     def session(self, write: bool = False) -> Iterator[DriverSession]:
         dialect, pooled = self.engine.dialect, self._connect(write)
-        connection = pooled.driver_connection
+        connection: Any = pooled.driver_connection
         outcome = " Nothing was changed. Try again." if write else " Try again."
         try:
             session = self._session_type(self, connection, write)

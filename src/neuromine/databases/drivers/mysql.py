@@ -13,8 +13,8 @@ from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.converters import convert_timedelta
 
 from neuromine.cases.values import SECONDS_PER_DAY, Values, as_numbers
+from neuromine.databases import arrays
 from neuromine.databases.connection import Name
-from neuromine.databases.drivers import arrays
 from neuromine.databases.drivers.base import (
     SECONDS_TO_WAIT_FOR_A_LOCK,
     DriverDatabase,
@@ -26,6 +26,7 @@ from neuromine.databases.queries import bare_code, without_ending
 
 _BINARY_CHARSET = 63
 _UUID_BYTES = 36 * 4
+_NUMBERS_PER_INSERT = 40_000  # about a megabyte, well within max_allowed_packet
 _INTEGER_BITS = {
     FIELD_TYPE.TINY: 8,
     FIELD_TYPE.SHORT: 16,
@@ -162,6 +163,16 @@ class MySQLSession(DriverSession):
             if ((seconds < 1) | (seconds >= 2**31 - 1)).any():  # TIMESTAMP spans 1970 to 2038
                 return self.own_types["timestamp"]
         return super()._sql_type(values)
+
+    def _send(self, target: str, columns: Sequence[Values]) -> None:
+        if not all(column.type in (pa.int32(), pa.float64()) for column in columns):
+            super()._send(target, columns)
+            return
+        # Weights. Arrow prints numbers, exactly, many times quicker than the driver does.
+        texts = [column.cast(pa.string()).fill_null("NULL") for column in columns]
+        rows = pc.binary_join_element_wise(*texts, ",").to_pylist()
+        for start in range(0, len(rows), step := max(1, _NUMBERS_PER_INSERT // len(columns))):
+            self.execute(f"INSERT INTO {target} VALUES ({'),('.join(rows[start : start + step])})")
 
     def _swap_in(
         self, draft: Name, name: Name, build: Callable[[Name], None], exists: bool

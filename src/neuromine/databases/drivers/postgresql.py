@@ -13,11 +13,11 @@ from psycopg.postgres import types as builtin_types
 from pyarrow import csv
 
 from neuromine.cases.values import Values
+from neuromine.databases import arrays
 from neuromine.databases.connection import Name
-from neuromine.databases.drivers import arrays
 from neuromine.databases.drivers.base import DriverDatabase, DriverSession, fetched
 from neuromine.databases.drivers.urls import parse_url
-from neuromine.databases.queries import starts_as_query, without_ending
+from neuromine.databases.queries import ONLY_SELECT, starts_as_query, without_ending
 from neuromine.errors import NeuromineError
 
 BYTES_PER_BATCH = 4 << 20
@@ -136,7 +136,7 @@ class PostgreSQLSession(DriverSession):
             return fetched(self._connection.execute(sql))
         names, transfers = self._describe(sql)
         if not names:
-            return pa.table({})
+            raise NeuromineError(ONLY_SELECT)
         aliases = [f"c{number}" for number in range(len(names))]
         types = {alias: how.type for alias, how in zip(aliases, transfers, strict=True)}
         wanted = ", ".join(how.sql.format(a) for a, how in zip(aliases, transfers, strict=True))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from neuromine.cases.values import Values
+from neuromine.databases import arrays
 from neuromine.databases.connection import (
     MEMORY,
     USE_ANOTHER_STORE,
@@ -19,7 +20,7 @@ from neuromine.databases.connection import (
     check_file_writable,
     file_location,
 )
-from neuromine.databases.drivers import arrays, base
+from neuromine.databases.drivers import base
 from neuromine.databases.drivers.base import DriverDatabase, DriverSession, fetched
 from neuromine.databases.queries import ONLY_SELECT, one_select, starts_as_query
 from neuromine.errors import NeuromineError

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.values import Values, plain_type
+from neuromine.databases import arrays
 from neuromine.databases.connection import Name
-from neuromine.databases.drivers import arrays
 from neuromine.databases.drivers.base import (
     SECONDS_TO_WAIT_FOR_A_LOCK,
     DriverDatabase,
