@@ -253,6 +253,19 @@ def test_an_error_after_the_first_rows_is_not_a_short_table(database):
         read(database, "SELECT 1 / (50000 - n) AS x FROM generate_series(1, 60000) AS n")
 
 
+@only("mysql")
+@pytest.mark.filterwarnings("error")
+def test_a_connection_lost_in_mid_read(database, monkeypatch):
+    def cut_and_fetch(*arguments):
+        run(database, f"KILL {own}")
+        return base.fetched(*arguments)
+
+    with pytest.raises(NeuromineError, match="was lost"), database.session() as session:
+        own = session.read("SELECT CONNECTION_ID()")[0][0]
+        monkeypatch.setattr("neuromine.databases.drivers.mysql.fetched", cut_and_fetch)
+        session.read("SELECT * FROM seq_1_to_5000000")
+
+
 @pytest.mark.parametrize("write", [False, True])
 def test_a_query_cannot_change_data(database, write):
     write_table(database, "t", pa.table({"a": [1]}), replace=False)

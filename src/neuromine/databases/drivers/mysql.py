@@ -2,8 +2,8 @@
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -124,7 +124,7 @@ class MySQLSession(DriverSession):
         return str(error.args[-1] if isinstance(error, pymysql.Error) and error.args else error)
 
     def read(self, sql: str) -> pa.Table:
-        with self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
+        with self._streaming() as cursor:
             cursor.execute(sql)
             fields = cursor._result.fields  # `description` omits the sign and the character set
             if any(field.type_code == FIELD_TYPE.FLOAT for field in fields):
@@ -134,6 +134,18 @@ class MySQLSession(DriverSession):
             table = fetched(cursor, [_as_bytes] * len(fields))
         columns = [_typed(data, field) for data, field in zip(table.columns, fields, strict=True)]
         return pa.table(columns, [field.name for field in fields])
+
+    @contextmanager
+    def _streaming(self) -> Iterator[Any]:
+        with self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
+            try:
+                yield cursor
+            finally:
+                # After Ctrl-C or a lost connection, closing would try to read all remaining rows.
+                result = self._connection._result
+                if result is not None and result.unbuffered_active:
+                    result.unbuffered_active = False
+                    self._connection._force_close()
 
     def _with_exact_floats(self, sql: str, fields: Sequence[Any]) -> str:
         """The server prints only six digits of a FLOAT, but all of a DOUBLE."""
