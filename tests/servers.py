@@ -88,6 +88,7 @@ def _mysql(folder):
         "GRANT ALL ON *.* TO miner@localhost WITH GRANT OPTION;\n"
     )
     shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=32M"]
+    shared.append(f"--tmpdir={folder}")  # a starting server clears out any other's files
     shared += ["--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]
     serve = [_program("mariadbd"), *shared, "--skip-networking", f"--socket={folder}/socket"]
     serve += [f"--init-file={folder}/start.sql", "--default-time-zone=+12:00"]

@@ -153,6 +153,21 @@ def test_nan_and_infinity(server):
     assert agree_in_sql(model)["warnings"].to_pylist() == [None, "x", "x", None]
 
 
+def test_an_infinite_date_is_null(server):
+    if server.database.dialect not in ("duckdb", "postgresql"):
+        pytest.skip("this engine has no infinite dates")
+    execute(server, "CREATE TABLE t (d DATE, s TIMESTAMP)")
+    execute(
+        server,
+        "INSERT INTO t VALUES ('infinity', '-infinity'), ('-infinity', 'infinity'), (NULL, NULL)",
+    )
+    days = np.datetime64("2024-01-01") + np.arange(40)
+    model = server.train(
+        "m", {"d": days, "s": days.astype("M8[us]"), "y": np.arange(40) / 2}, "y", epochs=9
+    )
+    assert len(agree_in_sql(model)["predicted_y"].unique()) == 1
+
+
 def test_deploy_replaces_only_its_own_kind_and_only_on_request(server):
     server.write("t", XOR)
     first, second = (server.train("m", "t", "y", hidden=size, epochs=3) for size in (3, 5))

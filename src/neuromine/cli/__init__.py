@@ -4,22 +4,25 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from neuromine.errors import NeuromineError, printable
 
 USER_MISTAKE = 2
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    from neuromine.cli.app import app
-
+def application() -> Any:
+    """The Typer application. Importing a module of commands adds them to it."""
     for commands in ("learning", "scoring", "keeping"):
         import_module(f"{__name__}.{commands}")
+    return import_module(f"{__name__}.app").app
 
+
+def main(arguments: Sequence[str] | None = None) -> None:
     # Nothing here runs on BLAS, and its threads would spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(args=arguments, prog_name="neuromine")
+        application()(args=arguments, prog_name="neuromine")
     except NeuromineError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(USER_MISTAKE)

@@ -52,7 +52,7 @@ class InDatabase:
             # A query in another dialect may mean nothing here.
             relation = relation_sql(session, source) if native or not is_query(source) else None
             schema = session.schema_of(relation) if relation else None
-            parts = find_table(session, source)
+            parts: tuple[str, ...] | None = find_table(session, source)
             if parts and parts[0] == session.default_schema() and not native:
                 parts = parts[1:]
         if not (native and relation):
@@ -64,15 +64,20 @@ class InDatabase:
 
     def predict(self, source: object) -> pa.Table:
         with self.database.session() as session:
-            scoring, relation = self._scoring(session, source)
-            return session.read_query(scoring.select(relation))
+            return session.read_query(self._bulk_select(session, source))
+
+    def _bulk_select(self, session: Session, source: object) -> str:
+        scoring, relation = self._scoring(session, source)
+        settings, select = scoring.bulk(relation)
+        for setting in settings:
+            session.execute(setting)
+        return select
 
     def predict_into(self, source: object, table: str, replace: bool) -> int:
         """Make the table on the server, and count its rows. None of them travels."""
         with self.database.session(write=True) as session:
-            scoring, relation = self._scoring(session, source)
             name = check_destination(session, table, replace)
-            session.create_as(name, scoring.select(relation))
+            session.create_as(name, self._bulk_select(session, source))
             return int(
                 session.read(f"SELECT COUNT(*) AS n FROM {session.quoted(*name)}")[0][0].as_py()
             )

@@ -71,6 +71,9 @@ class PostgreSQL(ArrayDialect, Engine):
     def decimal(self, column: str) -> str:
         return self.real(f"CAST({column} AS NUMERIC)")  # money has no other way there
 
+    def seconds(self, column: str, type: str) -> str:
+        return f"NULLIF(NULLIF({super().seconds(column, type)}, 'Infinity'), '-Infinity')"
+
     def hexadecimal(self, column: str) -> str:
         return f"UPPER(encode({column}, 'hex'))"
 
@@ -90,18 +93,19 @@ class PostgreSQL(ArrayDialect, Engine):
         for _ in range(8):
             source = f"(SELECT * FROM {source} AS {SOURCE} {unread})"
 
-        def kept(stage: int) -> list[str]:
-            return [f"{SOURCE} AS nm_row"] if not stage else ["nm_row", *plan.stages[stage].carried]
+        note = comment("Each LIMIT keeps every row. They stop inlining, and the JIT compiler.")
+        return f"{note}\n{self._fenced(plan, source, unread)}"
 
-        return (
-            comment(
-                "Each LIMIT keeps every row. They stop inlining, and keep the JIT compiler off."
-            )
-            + "\n"
-            + chain(plan, f"{source} AS {SOURCE}", kept, unread)
-            + final_select(self, plan, "(nm_row).*")
-            + "FROM nm_last"
-        )
+    def bulk(self, plan: Plan, source: str) -> tuple[list[str], str]:
+        """With the JIT compiler off, the plan may look as costly as it is, and run in parallel."""
+        return ["SET LOCAL jit = off"], self._fenced(plan, source, "OFFSET 0")
+
+    def _fenced(self, plan: Plan, source: str, fence: str) -> str:
+        def kept(stage: int) -> list[str]:
+            return ["nm_row", *plan.stages[stage].carried] if stage else [f"{SOURCE} AS nm_row"]
+
+        stages = chain(plan, f"{source} AS {SOURCE}", kept, fence)
+        return stages + final_select(self, plan, "(nm_row).*") + "FROM nm_last"
 
     def routine(self, plan: Plan, name: str, replace: bool) -> list[str]:
         """A LIMIT stops filters too, so a view calls this for each row, out of the JIT's reach."""
@@ -160,8 +164,16 @@ class SQLite(Engine):
         return super().extreme({"GREATEST": "MAX", "LEAST": "MIN"}[function], values)
 
     def term(self, weight: float, value: str) -> str:
+        return f"{value}*{self._constant(weight, value)}"
+
+    def line(self, place: str, starts: Sequence[float], rises: Sequence[float], along: str) -> str:
+        pairs = zip(starts, rises, strict=True)
+        lines = [f"{self._constant(a, along)} + {self.term(b, along)}" for a, b in pairs]
+        return self.choose(place, lines)
+
+    def _constant(self, number: float, column: str) -> str:
         # It compares each bare constant with all those before it, which takes minutes.
-        return f"{value}*ifnull({self.weight(weight)}, {value})"
+        return f"ifnull({self.weight(number)}, {column})"
 
     def select(self, plan: Plan, source: str) -> str:
         """A subquery for each row. It may give one value, so that is JSON with all the answers."""

@@ -158,6 +158,10 @@ class Inputs:
         if given.type in ("float", "double"):
             width = np.float32 if given.type == "float" else np.float64
             key = self._number(Column(column.name, "input", "number", given.type), given)
-            return key, "real", {dialect.exact(width(m)): place for m, place in meanings.items()}
+            return (
+                key,
+                "real",
+                {dialect.exact(float(width(m))): place for m, place in meanings.items()},
+            )
         key = dialect.truth(given.sql) if given.kind == "boolean" else given.sql
         return key, "exact", {f"{meaning:f}": place for meaning, place in meanings.items()}
