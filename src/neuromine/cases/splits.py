@@ -29,8 +29,7 @@ def _ranks(values: Values) -> Floats:
 
 def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
     """64 bits per row that follow its values and not their types: 3 and 3.0 get the same."""
-    hashes = np.zeros(n_rows, np.int64)
-    fold_in(hashes, np.full(n_rows, seed, np.int64))
+    hashes = np.ones(n_rows, np.int64)
     for values in map(unpacked, columns):
         kind = kind_of(values.type)
         if kind != "other":
@@ -38,6 +37,8 @@ def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
             numbers = (_ranks(values) if ranked else as_numbers(values)).view()
             numbers.flags.writeable = False  # Arrow's are not, and each kind would be compiled
             fold_in_numbers(hashes, numbers)
+    fold_in(hashes, np.zeros(n_rows, np.int64))
+    fold_in(hashes, np.full(n_rows, seed, np.int64))
     return hashes
 
 

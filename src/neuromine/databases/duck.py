@@ -13,6 +13,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from neuromine.cases.values import SECONDS_PER_DAY, Values
 from neuromine.databases import arrays
@@ -91,9 +92,12 @@ def _as_declared(values: Values, declared: str) -> Values:
         return arrays.uuids(values)
     if declared == "interval":
         return arrays.mapped(values, _microseconds, arrays.DURATION)
-    if declared == "timestamp with time zone":
-        return values.cast(arrays.UTC_MOMENT)
-    return values
+    if declared == "date" or declared.startswith("timestamp"):
+        # An infinite moment arrives as the largest number, or its negative. SQL takes it for NULL.
+        bits = values.type.bit_width
+        ticks = values.cast(pa.int32() if bits == 32 else pa.int64())
+        values = pc.if_else(pc.equal(pc.abs(ticks), 2 ** (bits - 1) - 1), None, values)
+    return values.cast(arrays.UTC_MOMENT) if declared == "timestamp with time zone" else values
 
 
 def _microseconds(span: pa.MonthDayNano) -> int:

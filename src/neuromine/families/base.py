@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from neuromine.cases.coding import ENCODINGS, fit_columns
 from neuromine.cases.columns import Column, StateCoding
@@ -88,7 +89,7 @@ class Family:
         if weights is not None and np.ptp(weights) > 0:
             used.append(pa.array(weights))
         order = shuffled(used, len(table), int(seed))
-        table = table.take(order)
+        table = pc.take(table, order, boundscheck=False)
         columns = fit_columns(table, roles, self.encoding, self.threads)
         encoder = Encoder(tuple(column for column in columns if column.role == "input"))
         targets = [column for column in columns if column.role == "target"]

@@ -30,10 +30,15 @@ def fold_in(hashes: Any, values: Any) -> None:
 
 @kernel
 def fold_in_numbers(hashes: Any, values: Any) -> None:
-    """The same for floats, with one code for every NaN and one for both zeros."""
+    """The same for floats, with one code for every NaN and one for both zeros.
+
+    It scrambles half as hard, so a `fold_in` must come last.
+    """
     for i in range(len(hashes)):
         bits = np.float64(values[i] + 0.0).view(np.int64)
-        hashes[i] = mix(hashes[i] ^ (bits if values[i] == values[i] else _NULL_BITS))
+        z = np.uint64(hashes[i] ^ (bits if values[i] == values[i] else _NULL_BITS))
+        z = (z ^ (z >> np.uint64(32))) * _FIRST
+        hashes[i] = np.int64(z ^ (z >> np.uint64(29)))
 
 
 @inner

@@ -24,8 +24,10 @@ from neuromine.training.objective import Cases, Objective
 from neuromine.training.trainer import Schedule, Trainer
 
 _WARM_UP, _AVERAGING = 0.1, 0.01
-# A network that gains this share in the second half of its epochs has more to learn.
-_STILL_GAINING = 0.01
+# A network may have more to learn if it gains this share in the second half of its epochs, or if
+# its error is in this range of an untrained one's: little noise is left, but something to win.
+_STILL_GAINING = 0.02
+_LITTLE_NOISE = (0.005, 0.25)
 # A larger network is kept only if its testing error is this share lower.
 _WORTH_ITS_SIZE = 0.02
 _MOST_WEIGHTS = 50_000_000
@@ -44,7 +46,7 @@ class MLP(Settings):
         seconds_left = self.max_seconds and self.max_seconds - first.seconds
         if (
             larger
-            and first.still_gaining
+            and first.may_be_too_small
             and (seconds_left is None or seconds_left > first.seconds)
         ):
             runs.append(second := _Run(self, larger, lesson, cases))
@@ -130,12 +132,14 @@ class _Run:
         self.seconds = time.monotonic() - started
 
     @property
-    def still_gaining(self) -> bool:
-        """A network that has learned all there is stops improving well before its last epoch."""
+    def may_be_too_small(self) -> bool:
         best, first_half = self.committee.best, self.committee.steps[: self.design.epochs // 2]
         if not best.testing_error or not first_half:
             return False
-        return best.testing_error < (1 - _STILL_GAINING) * min(step.error for step in first_half)
+        objective, rows = self._trainers[0].objective, self._trainers[0].testing_rows
+        left = best.testing_error / objective.error(objective.initial_weights(), rows)
+        gain = 1 - best.testing_error / min(step.error for step in first_half)
+        return left > _LITTLE_NOISE[0] and (left < _LITTLE_NOISE[1] or gain > _STILL_GAINING)
 
     def network(self) -> Network:
         members = []
