@@ -44,7 +44,7 @@ def weather(folder, engines):
         days = own.read(folder / "weather_aus.csv.gz")
         model = own.train("rain", days, "RainTomorrow", ignore="RISK_MM", progress=False)
     print(
-        f"\nThe weather model has {model.network.n_weights:,} weights and {model.network.n_knots:,} knots."
+        f"\nThe model has {model.network.n_weights:,} weights and {model.network.n_knots:,} knots."
     )
     print_heading(
         "Engine",
@@ -68,10 +68,8 @@ def weather(folder, engines):
             there = neuromine.StoredModel(mine.database, mine.store, model.record, model.model)
             _, deploying = timed(there.deploy, "days")
             column = (
-                mine.database.dialect == "mysql"
-                and "`probability_RainTomorrow`"
-                or '"probability_RainTomorrow"'
-            )
+                mine.database.dialect == "mysql" and "`probability_RainTomorrow`"
+            ) or '"probability_RainTomorrow"'
             repeats = 3 if engine == "duckdb" else 1
             seconds = [
                 best_of(repeats, mine, summed(there.to_sql("days"), column))[1],

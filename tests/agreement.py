@@ -19,3 +19,18 @@ def assert_agree(model, found, expected):
             assert found[names[0]] == expected[names[0]].to_pylist()
     if "warnings" in found:
         assert [text or None for text in found["warnings"]] == expected["warnings"].to_pylist()
+
+
+def execute(mine, *statements):
+    with mine.database.session(write=True) as session:
+        for statement in statements:
+            session.execute(statement)
+
+
+def agree_in_sql(model, table="t"):
+    found = model.predict(table, engine="sql")
+    ours = model.predict(
+        found.select(range(found.num_columns - 1 - sum(map(len, model.model.outputs.values()))))
+    )
+    assert_agree(model.model, found.to_pydict(), ours)
+    return found

@@ -57,6 +57,13 @@ def database_url(request, tmp_path, server_of):
             yield url
 
 
+@pytest.fixture
+def server(database_url):
+    """A connection to each engine in turn."""
+    with neuromine.connect(database_url) as mine:
+        yield mine
+
+
 @pytest.fixture(scope="session")
 def customers():
     """Every kind of column. `churn` follows age and plan; `spend` has noise that grows with age."""

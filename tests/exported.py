@@ -11,7 +11,7 @@ import numpy as np
 from tsql import unavailable
 
 from neuromine.cases.values import as_numbers, distinct, state_text, state_texts
-from neuromine.export.onnx.fields import Names
+from neuromine.export.fields import Names
 
 
 def required(package):

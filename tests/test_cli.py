@@ -23,7 +23,7 @@ def test_train_reports_rows_columns_scores_and_the_matrix(trained):
     assert status == 0
     for fact in (
         "1,500 read, 1,200 trained on, 300 held out, 0 skipped",
-        "customer_id, email (a key: its values hardly ever repeat)",
+        "customer_id, email (a key, as its values hardly repeat; --input keeps it)",
         "country (the same in every row)",
         "spend (ignored on request)",
         "linear",

@@ -57,7 +57,7 @@ def test_one_wild_value_does_not_flatten_the_rest():
 def test_a_new_state_gets_the_average_and_a_flag():
     encoder, new = encoder_of({"c": ["a", "a", "a", "b"]}), {"c": ["b", "z", None]}
     assert encoder.transform(pa.table(new)).tolist() == [[0, 1], [0.75, 0.25], [0.75, 0.25]]
-    assert flags_of(encoder, new) == [False, True, False]
+    assert flags_of(encoder, new) == [False, True, True]
 
 
 def test_null_empty_text_and_the_word_null_stay_apart():
@@ -131,9 +131,9 @@ def test_keys_and_constants_are_left_out_with_reasons(customers):
     columns = columns_of(customers.append_column("row", pa.array(range(1500))), target=("churn",))
     left_out = {name: (c.role, c.reason) for name, c in columns.items() if not c.coding}
     assert left_out == {
-        "customer_id": ("key", "a key: its values hardly ever repeat"),
-        "email": ("key", "a key: its values hardly ever repeat"),
-        "row": ("key", "a key: it counts the rows"),
+        "customer_id": ("key", "a key, as its values hardly repeat; --input keeps it"),
+        "email": ("key", "a key, as its values hardly repeat; --input keeps it"),
+        "row": ("key", "a key, as it counts the rows; --input keeps it"),
         "country": ("ignored", "the same in every row"),
     }
 
@@ -145,8 +145,32 @@ def test_measurements_that_never_repeat_are_not_keys():
 
 
 def test_a_counter_is_kept_if_it_is_all_there_is_or_on_request():
-    assert columns_of({"year": range(1900, 2000)})["year"].role == "input"
+    assert columns_of({"step": range(100)})["step"].role == "input"
     assert columns_of({"n": range(100), "x": [0.5, 1] * 50}, input=("n",))["n"].role == "input"
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("a", 1900 + np.arange(120)),
+        ("b", 20240101 + np.arange(120) // 28 * 100 + np.arange(120) % 28),
+        ("day_number", np.arange(120)),
+        ("eventTime", 1_700_000_000 * 10**9 + np.arange(120) * 10**12),
+    ],
+)
+def test_a_count_of_time_is_a_quantity_and_no_key(name, values):
+    assert encoder_of({name: values, "x": [0.5, 1] * 60}).labels == (name, "x")
+
+
+def test_sparse_free_text_counts_by_its_presence_and_is_not_kept():
+    encoder = encoder_of({"remark": [None if i % 3 else f"secret {i}" for i in range(300)]})
+    assert encoder.labels == ("remark is NULL", "remark is other")
+    assert "secret" not in repr(encoder)
+
+
+def test_null_is_flagged_only_where_training_had_none():
+    assert flags_of(encoder_of({"x": [1.0, 2.0]}), {"x": [None, 1.0]}) == [True, False]
+    assert flags_of(encoder_of({"x": [1.0, 2.0, None]}), {"x": [None, 1.0]}) == [False, False]
 
 
 def test_columns_bind_by_name_in_any_order_and_case():

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -84,40 +85,6 @@ def test_every_kind_of_source_gives_the_same_model(mine, customers, tmp_path):
     assert len(found) == 1
 
 
-def test_the_holdout_touches_nothing_that_is_fitted(mine, customers):
-    def weights(table):
-        model = mine.train("m", table, "churn", order_by="customer_id", **QUICK)
-        return model.model.columns, model.network.connections().weight.tolist()
-
-    late = np.arange(1500) >= 1200
-    changed = customers.to_pydict() | {
-        "age": np.where(late, 900, customers["age"]),
-        "country": np.where(late, "AU", "NZ"),
-        "churn": np.where(late, "maybe", customers["churn"]),
-    }
-    assert weights(customers) == weights(changed)
-    assert mine.evaluate("m").metrics["accuracy"] == 0
-
-
-def test_a_random_holdout_is_not_learned(mine):
-    random = np.random.default_rng(0)
-    noise = {f"x{i}": random.normal(size=400) for i in range(10)} | {
-        "y": random.integers(0, 2, 400)
-    }
-    model = mine.train("noise", noise, "y", validation=0, epochs=100)
-    assert model.evaluate().metrics["accuracy"] < 0.65
-    assert model.evaluate(noise).metrics["accuracy"] > 0.85
-
-
-def test_group_by_keeps_an_entity_on_one_side(mine):
-    shop = np.arange(1000) % 50
-    data = {"shop": [f"s{n}" for n in shop], "y": np.random.default_rng(0).normal(size=50)[shop]}
-    assert mine.train("m", data, "y").evaluate().metrics["r2"] > 0.95
-    model = mine.train("m", data, "y", group_by="shop")
-    assert model.record.rows_held_out == 200
-    assert model.evaluate().metrics["r2"] < 0.1
-
-
 @pytest.mark.parametrize("algorithm", ["mlp", "backprop"])
 def test_xor_trains_on_all_four_rows_and_says_so(mine, algorithm):
     model = mine.train("xor", XOR, "y", algorithm=algorithm)
@@ -157,6 +124,35 @@ def test_each_algorithm_learns_classes_and_quantities_at_once(mine, customers, a
     np.testing.assert_allclose(np.sum(shares.columns, axis=0), 1)
 
 
+def test_a_frames_bins_periods_index_and_numbered_columns(mine):
+    x = np.random.default_rng(0).uniform(size=200)
+    frame = pd.DataFrame(
+        {0: pd.cut(x, 4), 1: pd.qcut(x, 2), 2: pd.period_range("2001-01", periods=200, freq="M")},
+        index=pd.Index(x, name="x"),
+    )
+    model = mine.train("m", frame, target=1, algorithm="linear")
+    assert (model.left_out, len(model.model.encoder.columns)) == ({}, 3)
+    assert model.predict(frame)["predicted_1"].to_pylist().count(
+        str(frame[1].iloc[0])
+    ) == pytest.approx(100, abs=5)
+
+
+def test_one_stray_target_does_not_wreck_the_rest(mine):
+    x = np.random.default_rng(0).uniform(size=500)
+    model = mine.train("m", {"x": x, "y": np.r_[9999, x[1:]]}, "y", holdout=0)
+    assert model.evaluate({"x": x, "y": x}).metrics["r2"] > 0.99
+    assert "1 far outside" in model.summary()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e120])
+def test_the_unit_of_a_quantity_does_not_matter(mine, unit):
+    x = np.random.default_rng(0).uniform(size=200)
+    model = mine.train("m", {"x": x * unit, "y": x * unit}, "y", algorithm="linear")
+    np.testing.assert_allclose(
+        model.predict({"x": x * unit})["predicted_y"].to_numpy() / unit, x, atol=0.01
+    )
+
+
 def test_rows_without_a_target_are_skipped_and_counted(mine, customers):
     spend = customers["spend"].to_numpy().copy()
     spend[:100], spend[100] = np.nan, np.inf
@@ -193,7 +189,13 @@ def test_surprises_get_an_answer_and_a_flag(mine, customers):
     rows[3] = rows[3] | {"age": -(10**15)}
     rows[4] = dict.fromkeys(rows[4])
     result = model.predict(pa.Table.from_pylist(rows))
-    assert result["warnings"].to_pylist() == [None, "plan", "income, plan", "age", None]
+    assert result["warnings"].to_pylist() == [
+        None,
+        "plan",
+        "income, plan",
+        "age",
+        "age, member, joined, churn",
+    ]
     assert all(0 < value < 350 for value in result["predicted_spend"].to_pylist())
     assert all(0 < value < 100 for value in result["stdev_spend"].to_pylist())
     assert model.predict(customers[:0]).schema == model.predict(customers).schema
@@ -298,6 +300,10 @@ def test_progress_reports_the_error(mine, customers):
         ({"source": "nowhere"}, 'no file "nowhere", and no such table'),
         ({"source": "SELECT nothing"}, "nothing"),
         ({"source": 5}, "not a table"),
+        ({"source": pd.Series([1, 2])}, "not a table"),
+        ({"seed": None}, "must be a whole number"),
+        ({"order_by": "plan"}, "no clear order"),
+        ({"group_by": "country"}, "cannot part them"),
     ],
 )
 def test_mistakes_are_named_and_store_nothing(mine, customers, options, message, tmp_path):

@@ -9,7 +9,7 @@ import plain
 import pyarrow as pa
 import pytest
 import tsql
-from agreement import assert_agree
+from agreement import agree_in_sql, assert_agree, execute
 
 import neuromine
 from neuromine import Model, NeuromineError
@@ -19,27 +19,6 @@ from neuromine.network.layers import Links
 
 XOR = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}
 AS_IT_IS = NumberCoding(0.0, 1.0, -9.0, 9.0, 0.0, -2.0, 2.0)
-
-
-@pytest.fixture
-def server(database_url):
-    with neuromine.connect(database_url) as mine:
-        yield mine
-
-
-def execute(mine, *statements):
-    with mine.database.session(write=True) as session:
-        for statement in statements:
-            session.execute(statement)
-
-
-def agree_in_sql(model, table="t"):
-    found = model.predict(table, engine="sql")
-    ours = model.predict(
-        found.select(range(found.num_columns - 1 - sum(map(len, model.model.outputs.values()))))
-    )
-    assert_agree(model.model, found.to_pydict(), ours)
-    return found
 
 
 def random_model(seed):
@@ -168,82 +147,47 @@ def test_an_infinite_date_is_null(server):
     assert len(agree_in_sql(model)["predicted_y"].unique()) == 1
 
 
-def test_deploy_replaces_only_its_own_kind_and_only_on_request(server):
-    server.write("t", XOR)
-    first, second = (server.train("m", "t", "y", hidden=size, epochs=3) for size in (3, 5))
-    first.deploy("t", '"odd view"')
-    with pytest.raises(NeuromineError, match="--replace"):
-        second.deploy("t", "odd view")
-    with pytest.raises(NeuromineError, match="is a table"):
-        second.deploy("t", "t", replace=True)
-    second.deploy("t", "odd view", replace=True)
-    assert_agree(second.model, server.read("odd view").to_pydict(), second.predict("t"))
-    server.train("other", "t", "a", epochs=1).deploy("t", "odd view", replace=True)
-    assert "predicted_a" in server.read("odd view").schema.names
-
-
-def test_deploy_installs_nothing_if_the_engine_disagrees(server, monkeypatch):
-    server.write("t", XOR)
-    model = server.train("m", "t", "y", algorithm="backprop", epochs=3)
-    monkeypatch.setitem(
-        neuromine.export.sql.layers.ACTIVATIONS, "sigmoid", lambda _, x: f"({x})/9e0"
-    )
-    with pytest.raises(NeuromineError, match=r"not deployed: in row 1 .* in SQL but .* in Python"):
-        model.deploy("t")
-    assert server.tables() == ["t"]
-    monkeypatch.undo()
-    assert model.deploy("t").largest_difference < 1e-9
-
-
-def test_one_key_uses_the_index(server):
-    explain = {
-        "sqlite": "EXPLAIN QUERY PLAN",
-        "duckdb": "EXPLAIN",
-        "postgresql": "EXPLAIN",
-        "mysql": "EXPLAIN",
-    }
-    evidence = {
-        "sqlite": "SEARCH nm_source USING",
-        "duckdb": "id=7",
-        "postgresql": "Index",
-        "mysql": "'key': 'by_id'",
-    }
-    dialect, n = server.database.dialect, 3000
-    if dialect not in explain:
-        pytest.skip("its plans are not read here")
-    server.write("t", {"id": range(n), "x": np.arange(n) % 7 / 2, "y": np.arange(n) % 2})
-    execute(server, "CREATE INDEX by_id ON t (id)")
-    server.train("m", "t", "y", hidden=4, epochs=1).deploy("t")
-    with server.database.session() as session:
-        plan = session.read(f"{explain[dialect]} SELECT * FROM m_scored WHERE id = 7")
-    assert evidence[dialect] in str(plan.to_pylist()).replace(" = ", "=")
-
-
-def test_postgresql_never_starts_its_jit_compiler(server, customers):
+def test_postgresqls_own_types(server):
     if server.database.dialect != "postgresql":
-        pytest.skip("only PostgreSQL has one")
-    server.write("t", customers)
-    model = server.train("m", "t", "churn", epochs=1)
-    billion = "SELECT t.* FROM t, generate_series(1, 700000)"
-    with server.database.session() as session:
-        session.execute("SET jit = on")
-        assert "JIT" in str(session.read(f"EXPLAIN {billion}").to_pylist())
-        assert "JIT" not in str(session.read(f"EXPLAIN {model.to_sql(billion)}").to_pylist())
+        pytest.skip("these types are PostgreSQL's")
+    execute(
+        server,
+        """CREATE TABLE t AS SELECT CAST('10.0.0.' || i % 5 AS inet) AS address,
+           CAST(TIME '00:00' + i * INTERVAL '17 min' AS timetz) AS zoned,
+           CAST(i % 4 AS CHAR(3)) AS pad, CAST(i % 25 || ':00' AS TIME) AS clock,
+           i % 7 / 2.0 AS y FROM generate_series(1, 90) i""",
+    )
+    model = server.train("m", "t", "y", holdout=0, epochs=5)
+    assert agree_in_sql(model)["warnings"].null_count == model.deploy("t").rows_compared == 90
+    with pytest.raises(NeuromineError, match="63 bytes"):
+        model.predict("t", engine="sql", prefix="p" * 55)
+    with pytest.raises(NeuromineError, match="repeat: address"):
+        model.predict("SELECT * FROM t, t AS u", engine="sql")
 
 
-def test_into_needs_replace_and_a_failure_keeps_the_old_table(server):
-    server.write("t", XOR)
-    model = server.train("m", "t", "y", epochs=1)
-    assert model.predict("t", engine="sql", into="s").to_pylist() == [{"table": "s", "rows": 4}]
-    with pytest.raises(NeuromineError, match="--replace"):
-        model.predict("t", engine="sql", into="s")
-    with pytest.raises(NeuromineError, match='needs the column "b"'):
-        model.predict("SELECT a FROM t", engine="sql", into="s", replace=True)
-    assert len(server.read("s")) == 4
-    model.predict("SELECT a, b FROM s WHERE a = 1; -- half", engine="sql", into="s", replace=True)
-    assert len(server.read("s")) == 2
-    with pytest.raises(NeuromineError, match="is none"):
-        model.predict(XOR, engine="sql")
+def test_dates_as_text_are_read_rightly_or_refused(server):
+    days = np.datetime64("2024-01-01") + np.arange(60)
+    model = server.train("m", {"d": days, "y": np.arange(60) / 2}, "y", epochs=5)
+    execute(server, "CREATE TABLE t (d VARCHAR(10))", "INSERT INTO t VALUES ('25/01/2024')")
+    with pytest.raises(NeuromineError, match=r"casts it|25/01/2024 is not in ISO form"):
+        model.predict("t", engine="sql")
+
+
+def test_sqlite_keeps_dates_and_blanks_as_text():
+    with neuromine.connect("data.sqlite") as mine:
+        rows = ", ".join(
+            f"('2024-01-{i % 28 + 1:02} 09:{i:02}', {i / 7}, {i % 9 / 2})" for i in range(50)
+        )
+        execute(
+            mine,
+            "CREATE TABLE t (seen TEXT, x REAL, y REAL)",
+            f"INSERT INTO t VALUES {rows}, ('', ' ', 1)",
+        )
+        model = mine.train("m", "t", "y", holdout=0, epochs=5)
+        assert [column.kind for column in model.model.encoder.columns] == ["moment", "number"]
+        assert len(agree_in_sql(model)) == 51
+        with pytest.raises(NeuromineError, match="12 kg is not a number"):
+            model.predict("SELECT seen, '12 kg' AS x FROM t", engine="sql")
 
 
 def test_sql_runs_where_neuromine_has_never_been(mine):

@@ -181,3 +181,9 @@ def test_any_date(dates, form):
 @given(st.lists(st.text("0123456789.,-/:e%$( )", max_size=10), max_size=5))
 def test_lenient_never_raises(words):
     assert len(typed(words, lenient=True)) == len(words)
+
+
+@pytest.mark.parametrize("spelt", ["15.08.2024", "15.8.2024", "2024.08.15", "15.08.24"])
+def test_dates_with_points_are_not_taken_for_numbers(spelt):
+    typed, _ = infer_types(pa.table({"d": [spelt] * 3}), ["d"], Spelling(dates="dmy"))
+    assert str(typed["d"][0]) == "2024-08-15"

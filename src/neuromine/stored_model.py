@@ -12,7 +12,13 @@ from neuromine.databases.deploy import Deployment, InDatabase
 from neuromine.databases.files import check_writable, is_delimited, write_bytes, write_file
 from neuromine.databases.record import Record
 from neuromine.databases.schema import STEPS, WEIGHT_LOG
-from neuromine.databases.sources import Reading, check_destination, read_source, write_table
+from neuromine.databases.sources import (
+    Reading,
+    check_destination,
+    find_table,
+    read_source,
+    write_table,
+)
 from neuromine.databases.store import Store
 from neuromine.errors import NeuromineError
 from neuromine.insight import summary
@@ -67,6 +73,14 @@ class StoredModel:
         """
         if engine not in ("local", "sql"):
             raise NeuromineError(f'There is no engine "{engine}". Scoring runs on: local, sql.')
+        if into is not None:
+            with self._database.session() as session:
+                name = check_destination(session, into, replace)
+                if isinstance(source, str) and name == find_table(session, source):
+                    raise NeuromineError(
+                        f'Replacing "{into}" by its own predictions would lose its indexes and '
+                        "constraints. Name another table with --into."
+                    )
         if engine == "sql" and into is not None:
             if out is not None:
                 raise NeuromineError("With --engine sql, give --into or --out, but not both.")
@@ -74,9 +88,6 @@ class StoredModel:
             return pa.table({"table": [into], "rows": [count]})
         if out is not None:
             check_writable(out, replace=replace)
-        if into is not None:
-            with self._database.session() as session:
-                check_destination(session, into, replace)
         if engine == "sql":
             result = as_found = self._in_database(prefix).predict(source)
         else:

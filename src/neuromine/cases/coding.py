@@ -1,6 +1,7 @@
 """Fit each column's coding to the training rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +23,12 @@ LARGEST_NUMBER = 1e140
 
 # A column with more states than this pools those with fewer rows than that.
 _STATES_BEFORE_POOLING = 20
-_ROWS_FOR_A_STATE = 5
+_ROWS_FOR_A_STATE, _ROWS_FOR_A_LIST = 5, 50
 # Inputs are clipped this many spans of the data beyond either end of it.
 _REACH = 10
 _OUTLYING_SHARE = 0.005
-_ROWS_TO_TELL_AN_OUTLIER = 20
+_ROWS_TO_TELL_AN_OUTLIER, _ROWS_TO_TELL_A_STRAY = 20, 100
+_SMALLEST_SPAN = 1e-290
 
 
 def fit_columns(
@@ -38,7 +40,11 @@ def fit_columns(
         column, states = assigned
         values = table[column.name]
         if column.role == "target":
-            return replace(column, coding=(_classes if states else _quantity)(column.name, values))
+            return (
+                replace(column, coding=_classes(column.name, values))
+                if states
+                else _quantity(column, values)
+            )
         if column.role != "input":
             return column
         coding = _states(values) if states else _numbers(column, as_numbers(values), encoding)
@@ -81,6 +87,10 @@ def _classes(name: str, values: Values) -> StateCoding:
     return StateCoding(states, tuple(counts[state] for state in states))
 
 
+def _null_last(state: str | None) -> tuple[bool, str]:
+    return state is None, state or ""
+
+
 def _states(values: Values) -> StateCoding | None:
     _, counts = _counted(values)
     if len(counts) < 2:
@@ -89,14 +99,17 @@ def _states(values: Values) -> StateCoding | None:
     kept = ranked
     if len(ranked) > _STATES_BEFORE_POOLING:
         common = sum(counts[state] >= _ROWS_FOR_A_STATE for state in ranked)
-        kept = ranked[: min(MOST_STATES, max(_STATES_BEFORE_POOLING, common))]
+        repeated = sum(counts[state] > 1 for state in ranked[:_STATES_BEFORE_POOLING])
+        kept = ranked[: min(MOST_STATES, max(1, repeated, common))]
     pooled = ranked[len(kept) :]
-    states = tuple(sorted(kept, key=lambda state: (state is None, state or "")))
+    states = tuple(sorted(kept, key=_null_last))
+    # Values that mostly occur once are names or free text. They are rows, and stay out of a model.
+    private = sum(counts[state] == 1 for state in pooled) > max(_ROWS_FOR_A_LIST, len(ranked) / 2)
     return StateCoding(
         states,
         tuple(counts[state] for state in states),
         other_count=sum(counts[state] for state in pooled),
-        rare=tuple(sorted(state for state in pooled[:MOST_STATES] if state is not None)),
+        rare=() if private else tuple(sorted(pooled[:MOST_STATES], key=_null_last)),
     )
 
 
@@ -106,13 +119,51 @@ def _finite(numbers: Floats) -> Floats:
     return np.clip(numbers[np.isfinite(numbers)], -LARGEST_NUMBER, LARGEST_NUMBER)
 
 
-def _quantity(name: str, values: Values) -> NumberCoding:
+def _quantity(column: Column, values: Values) -> Column:
     numbers = _finite(as_numbers(values))
     if not len(numbers):
-        raise NeuromineError(f'The target "{name}" has no value in the training rows.')
-    mean, least, most = float(numbers.mean()), float(numbers.min()), float(numbers.max())
-    scale = float(numbers.std()) if most > least else 0.0
-    return NumberCoding(mean, scale or 1.0, least, most, mean, least, most)
+        raise NeuromineError(f'The target "{column.name}" has no value in the training rows.')
+    least, most, sound = float(numbers.min()), float(numbers.max()), _without_strays(numbers)
+    low, high = float(sound.min()), float(sound.max())
+    clipped = np.clip(numbers, low, high)
+    mean, reason = float(clipped.mean()), column.reason
+    if len(sound) < len(numbers):
+        reason = (
+            f"{len(numbers) - len(sound)} far outside {low:g} to {high:g} counted as those limits"
+        )
+    coding = NumberCoding(mean, _deviation(clipped), low, high, mean, least, most)
+    return replace(column, coding=coding, reason=reason)
+
+
+def _without_strays(numbers: Floats) -> Floats:
+    """Without the very few that lie ten times further out than all the rest, as 9999 might.
+
+    A long tail has no such gap and is kept whole, since cutting it would lower the mean.
+    """
+    if len(numbers) < _ROWS_TO_TELL_A_STRAY:
+        return numbers
+    distances = np.abs(numbers - np.median(numbers))
+    furthest = np.sort(distances)[-(3 + len(numbers) // 1000) :]
+    gaps = np.flatnonzero((furthest[1:] > _REACH * furthest[:-1]) & (furthest[:-1] > 0))
+    return numbers[distances <= furthest[gaps[0]]] if len(gaps) else numbers
+
+
+def tamed(targets: Sequence[Column], answers: Floats) -> Floats:
+    """Encoded targets to learn from, with each quantity's strays pulled in."""
+    for target, row in zip(targets, answers, strict=True):
+        if isinstance(coding := target.coding, NumberCoding):
+            np.clip(
+                row,
+                *((end - coding.centre) / coding.scale for end in (coding.low, coding.high)),
+                out=row,
+            )
+    return answers
+
+
+def _deviation(numbers: Floats) -> float:
+    """The standard deviation, or 1 if there is none. Tiny numbers would square to zero."""
+    span = float(np.ptp(numbers))
+    return span * float((numbers / span).std()) if span > _SMALLEST_SPAN else 1.0
 
 
 def _numbers(column: Column, numbers: Floats, encoding: str) -> NumberCoding | None:
@@ -138,7 +189,7 @@ def _numbers(column: Column, numbers: Floats, encoding: str) -> NumberCoding | N
         centre, scale = least, most - least
     else:
         clipped = np.clip(finite, low, high)
-        centre, scale = float(clipped.mean()), float(clipped.std()) if most > least else 1.0
+        centre, scale = float(clipped.mean()), _deviation(clipped)
     coding = NumberCoding(centre, scale or 1.0, low, high, fill, least, most, missing)
     if column.kind == "time":
         return replace(coding, cycles=("day",))

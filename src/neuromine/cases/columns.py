@@ -16,8 +16,8 @@ CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 class NumberCoding:
     """input = (clip(x, low, high) - centre) / scale, with `fill` for x where it is NULL.
 
-    A value outside `least` to `most` is flagged. `missing` adds an input that is 1 for NULL, and
-    each cycle adds its sine and cosine, which are 0 for NULL.
+    A value outside `least` to `most` is flagged. `missing` adds an input that is 1 for NULL;
+    without it NULL is flagged too. Each cycle adds its sine and cosine, which are 0 for NULL.
     """
 
     centre: float
@@ -42,7 +42,7 @@ class StateCoding:
     states: tuple[str | None, ...]
     counts: tuple[int, ...]
     other_count: int = 0
-    rare: tuple[str, ...] = ()
+    rare: tuple[str | None, ...] = ()
 
 
 Coding = NumberCoding | StateCoding

@@ -77,7 +77,7 @@ class StateNumbers:
 
     def __init__(self, column: Column, coding: StateCoding) -> None:
         self._other = len(coding.states)
-        self.places = dict.fromkeys((*coding.rare, None), self._other)
+        self.places = dict.fromkeys(coding.rare, self._other)
         self.places.update({state: place for place, state in enumerate(coding.states)})
         self._kind = column.kind
 
@@ -185,9 +185,10 @@ class Encoder:
     @cached_property
     def _limits(self) -> Floats:
         parts = [
-            (c.least, c.most, c.low, c.high, c.fill, c.centre, c.scale) for _, c in self.numbers
+            (c.least, c.most, c.low, c.high, c.fill, c.centre, c.scale, c.missing)
+            for _, c in self.numbers
         ]
-        return np.array(parts, np.float64).reshape(-1, 7)
+        return np.array(parts, np.float64).reshape(-1, 8)
 
     @cached_property
     def _state_numbers(self) -> list[StateNumbers]:

@@ -29,6 +29,12 @@ _MOST_NUMBERED_CLASSES = 10
 _IDENTIFIER = re.compile(
     r"(?:^|[\W_])(?i:id|key|guid|uuid|handle|hash|address)$|[a-z](?:Id|ID|Key|Hash|Handle)$"
 )
+_TIME = re.compile(
+    r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:year|yr|month|week|day|date|time|timestamp|ts|epoch|period)"
+    r"(?:$|[\W_]|(?=[A-Z]))"
+)
+# Years, and dates as yyyymm or yyyymmdd.
+_CALENDARS = ((1500, 2200), (190001, 220012), (19000101, 22001231))
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Roles:
     input: tuple[str, ...] = ()
     discrete: tuple[str, ...] = ()
     continuous: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()  # the column, if any, whose values keep their rows together
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -52,6 +59,11 @@ class Roles:
                         raise NeuromineError(
                             f'Column "{name}" is given as both --{taken[name]} and --{role}.'
                         )
+
+    def used(self, table: pa.Table) -> list[Values]:
+        """The columns that the user has not ruled out."""
+        unused = {*self.ignore, *self.key} - {*self.group}
+        return [table[name] for name in table.schema.names if name not in unused]
 
 
 def assign_roles(table: pa.Table, roles: Roles) -> list[tuple[Column, bool]]:
@@ -72,7 +84,7 @@ def assign_roles(table: pa.Table, roles: Roles) -> list[tuple[Column, bool]]:
 
 
 def _is_guessed_counter(column: Column, roles: Roles) -> bool:
-    guessed = column.role == "key" and column.name not in roles.key
+    guessed = column.role == "key" and column.name not in (*roles.key, *roles.group)
     return guessed and column.kind == "number" and not _IDENTIFIER.search(column.name)
 
 
@@ -84,6 +96,8 @@ def _assign(name: str, values: Values, roles: Roles) -> tuple[Column, bool]:
         return replace(column, role="ignored", reason="ignored on request"), False
     if name in roles.key:
         return replace(column, role="key", reason="a key, on request"), False
+    if name in roles.group and name not in (*roles.target, *roles.input):
+        return replace(column, role="key", reason="the groups: each tested one is new"), False
     if name in roles.continuous and kind in ("text", "other"):
         raise NeuromineError(f'Column "{name}" holds {column.type}, so it cannot be continuous.')
     if name in roles.target:
@@ -144,7 +158,7 @@ def _input_content(column: Column, values: Values, roles: Roles) -> tuple[bool, 
     declared = _declared_content(column, roles)
     if declared is not None:
         return declared, ""
-    if exceeds_floats(values):
+    if exceeds_floats(values) and not _TIME.search(column.name):
         return True, "a category: its numbers are too long to be quantities"
     if _IDENTIFIER.search(column.name) and _is_whole(values):
         return True, "a category, going by its name; --continuous makes it a quantity"
@@ -152,16 +166,20 @@ def _input_content(column: Column, values: Values, roles: Roles) -> tuple[bool, 
 
 
 def _why_key(column: Column, values: Values, states: bool, roles: Roles) -> str:
-    present = values.drop_null()
-    if len(present) < _ROWS_TO_TELL_A_KEY and not _IDENTIFIER.search(column.name):
+    if len(values) < _ROWS_TO_TELL_A_KEY and not _IDENTIFIER.search(column.name):
         return ""
     if states:
-        if len(distinct(present)[0]) > max(2, _KEY_DISTINCT_SHARE * len(present)):
-            return "a key: its values hardly ever repeat"
+        # Whether there is a value may matter even where no value repeats.
+        if len(distinct(values)[0]) > max(2, _KEY_DISTINCT_SHARE * len(values)):
+            return "a key, as its values hardly repeat; --input keeps it"
     elif column.name not in roles.continuous and not values.null_count and _is_whole(values):
         numbers = np.sort(as_numbers(values))
+        if _TIME.search(column.name) or any(
+            a <= numbers[0] <= numbers[-1] <= b for a, b in _CALENDARS
+        ):
+            return ""
         with np.errstate(invalid="ignore", over="ignore"):
             expected_repeats = len(numbers) ** 2 / (2 * (numbers[-1] - numbers[0] + 1))
             if expected_repeats > _EXPECTED_REPEATS and np.diff(numbers).all():
-                return "a key: it counts the rows"
+                return "a key, as it counts the rows; --input keeps it"
     return ""

@@ -1,6 +1,6 @@
 """Shuffle and split rows by what they hold, so that the order they arrive in changes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,6 +16,8 @@ from neuromine.cases.values import (
 )
 from neuromine.kernels.hashing import fold_in, fold_in_numbers
 from neuromine.network.layers import Floats, Integers
+
+_ROWS_TO_TELL_COPIES, _ROWS_SAMPLED, _BEYOND_CHANCE = 50, 2_000, 100
 
 
 def _ranks(values: Values) -> Floats:
@@ -42,17 +44,33 @@ def _hashes(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
     return hashes
 
 
-def shuffled(columns: Iterable[Values], n_rows: int, seed: int) -> Integers:
-    """Row numbers in a random order that depends only on the seed and the rows' values."""
+def shuffled(columns: Sequence[Values], n_rows: int, seed: int) -> Integers:
+    """Row numbers in a random order that depends only on the seed and the rows' values.
+
+    Copies of a row stay side by side, so that no split tests on a row that it trains on. But in a
+    table of few columns and values, equal rows are different cases, and those are scattered.
+    """
     hashes = _hashes(columns, n_rows, seed)
     order = np.argsort(hashes)
     hashes = hashes[order]
     copy_number = _rank_in_runs(hashes)
-    if not copy_number.any():
+    if not copy_number.any() or _are_copies(columns, order[copy_number == 0], copy_number):
         return order
-    # Copies of a row are rows in their own right: scatter them, or they would share every fate.
     fold_in(hashes, copy_number)
     return order[np.argsort(hashes)]
+
+
+def _are_copies(columns: Sequence[Values], firsts: Integers, copy_number: Integers) -> bool:
+    """Whether rows are equal far more often than their columns' own repeats would make them."""
+    if len(firsts) < _ROWS_TO_TELL_COPIES:
+        return False
+    sample, by_chance = firsts[:_ROWS_SAMPLED], 1.0
+    for values in columns:
+        if kind_of(values.type) != "other":
+            counts = np.bincount(distinct(values.take(sample))[1])
+            by_chance *= int(counts @ (counts - 1)) / (len(sample) * (len(sample) - 1))
+    observed = 2 * copy_number.sum() / len(copy_number) ** 2
+    return bool(observed > _BEYOND_CHANCE * by_chance)
 
 
 def _rank_in_runs(ordered: NDArray) -> Integers:
@@ -87,11 +105,10 @@ def latest(values: Values, share: float) -> NDArray[np.bool_]:
     return held
 
 
-def whole_groups(values: Values, share: float, seed: int) -> NDArray[np.bool_]:
-    """All the rows of some entities, chosen at random until they come nearest to the share."""
+def dealt_by_entity(values: Values, seed: int) -> Floats:
+    """As `dealt`, but the rows that share a value share a position, drawn at random."""
     _, entity, sizes = np.unique(
         _hashes([values], len(values), seed), return_inverse=True, return_counts=True
     )
-    n_held = 1 + np.abs(np.cumsum(sizes) - share * len(values)).argmin()
-    held: NDArray[np.bool_] = entity < min(n_held, len(sizes) - 1)
-    return held
+    positions: Floats = ((np.cumsum(sizes) - sizes / 2) / len(values))[entity]
+    return positions

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.text import Spelling, infer_types, is_text
-from neuromine.cases.values import state_text
+from neuromine.cases.values import kind_of, state_text
 from neuromine.errors import NeuromineError, listed, suggestion
 
 MOST_COLUMNS = 2_000
@@ -35,7 +35,7 @@ def as_table(data: Any) -> pa.Table:
             table = pa.table({str(name): as_column(values) for name, values in data.items()})
         except pa.ArrowInvalid as error:
             raise NeuromineError(f"The columns differ in length: {error}") from None
-    elif hasattr(data, "__arrow_c_stream__"):
+    elif hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         table = pa.table(data)
     else:
         raise NeuromineError(
@@ -45,7 +45,11 @@ def as_table(data: Any) -> pa.Table:
     if any(type.id in _VIEWS for type in table.schema.types):  # Arrow cannot filter them
         fields = (field.with_type(_VIEWS.get(field.type.id, field.type)) for field in table.schema)
         table = table.cast(pa.schema(fields))
-    names = table.schema.names
+    check_names(table.schema.names)
+    return table
+
+
+def check_names(names: Collection[str]) -> None:
     if len(names) > MOST_COLUMNS:
         raise NeuromineError(
             f"The table has {len(names):,} columns; the limit is {MOST_COLUMNS:,}."
@@ -53,7 +57,6 @@ def as_table(data: Any) -> pa.Table:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise NeuromineError(f"Column names must differ, but these repeat: {listed(repeated)}.")
-    return table
 
 
 def _pandas_columns(frame: Any) -> Iterable[Any]:
@@ -66,6 +69,12 @@ def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     """One column. NaN and None are both NULL, and a mixture of types is text."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    pandas_type = values.dtype.name if hasattr(values, "isna") else ""
+    if pandas_type.startswith("period"):
+        values = getattr(values, "array", values).to_timestamp()
+    elif pandas_type.startswith(("interval", "category")) and _is_foreign(values):
+        # Arrow has no intervals, such as `pandas.cut` makes, so they go by their text.
+        return pa.array(list(map(str, values)), mask=np.asarray(values.isna()))
     if hasattr(values, "__arrow_array__"):
         return values.__arrow_array__()
     if type(values).__name__ == "NumpyExtensionArray":
@@ -77,6 +86,10 @@ def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     except (pa.ArrowException, OverflowError):
         cells = [None if type(v).__name__ in ("NAType", "NaTType") else v for v in values]
         return pa.array([state_text(cell) for cell in cells], pa.string())
+
+
+def _is_foreign(values: Any) -> bool:
+    return kind_of(pa.array(values[:0], from_pandas=True).type) == "other"
 
 
 def type_frame_text(
@@ -106,12 +119,19 @@ def find_column(name: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def require_columns(wanted: str | Iterable[str] | None, names: Collection[str]) -> list[str]:
+def as_names(given: Any) -> list[str]:
+    """One column's name or several, as a list. A frame's may be numbers."""
+    if given is None:
+        return []
+    return [*map(str, given)] if np.iterable(given) and not isinstance(given, str) else [str(given)]
+
+
+def require_columns(wanted: Any, names: Collection[str]) -> tuple[str, ...]:
     """The table's own spelling of each wanted column."""
     found = []
-    for name in [wanted] if isinstance(wanted, str) else () if wanted is None else wanted:
-        match = find_column(str(name), names)
+    for name in as_names(wanted):
+        match = find_column(name, names)
         if match is None:
-            raise NeuromineError(f'There is no column "{name}".{suggestion(str(name), names)}')
+            raise NeuromineError(f'There is no column "{name}".{suggestion(name, names)}')
         found.append(match)
-    return list(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found))

@@ -173,6 +173,8 @@ def kind_of(word: str) -> Kind | None:
     """What one trimmed value looks like, if anything."""
     if _FULL_WIDTH.search(word):
         word = unicodedata.normalize("NFKC", word)
+    if word.count(".") == 2 and MOMENT.match(word):
+        return "moment"  # 15.08.2024 has only digits and points, as a number may
     return next((kind for kind, shape in _SHAPES.items() if shape.match(word)), None)
 
 

@@ -9,6 +9,7 @@ from neuromine.cases.columns import NumberCoding
 from neuromine.cases.encoder import bind, encode_targets
 from neuromine.cases.values import as_numbers
 from neuromine.databases.connection import Database, Session
+from neuromine.databases.files import is_file_name
 from neuromine.databases.queries import one_select
 from neuromine.databases.sources import (
     check_destination,
@@ -55,6 +56,10 @@ class InDatabase:
             parts: tuple[str, ...] | None = find_table(session, source)
             if parts and parts[0] == session.default_schema() and not native:
                 parts = parts[1:]
+        if not relation and is_file_name(source):
+            raise NeuromineError(
+                f'SQL scores a table, a view or a SELECT, and "{source}" is a file.'
+            )
         if not (native and relation):
             if is_query(source):
                 relation = f"(\n{one_select(source, engine.name)}\n)"
@@ -90,6 +95,7 @@ class InDatabase:
             if existing and existing not in session.views():
                 raise NeuromineError(f'"{view}" is a table. Give the view another name with --as.')
             name = session.quoted(*check_destination(session, view, replace))
+            scoring.check_name(name_parts(view)[-1])
             if existing and existing == find_table(session, source):
                 raise NeuromineError(f'"{view}" cannot score itself. Name another view with --as.')
             names = [*scoring.plan.source_names, *(result.name for result in scoring.plan.results)]

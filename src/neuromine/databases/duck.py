@@ -7,6 +7,7 @@ on it would drop the lock.
 
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -113,6 +114,9 @@ class DuckDatabase(Database):
     def __init__(self, location: str) -> None:
         self.location = file_location(location)
         self._memory = duckdb.connect(MEMORY) if location == MEMORY else None
+        if self._memory:
+            # Its threads may hold Python's arrays, and abort if they free one during shutdown.
+            weakref.finalize(self, self._memory.close)
 
     def __str__(self) -> str:
         return self.location

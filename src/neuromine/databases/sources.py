@@ -90,6 +90,9 @@ def is_query(text: str) -> bool:
 
 def read_source(source: Any, database: Database, reading: Reading) -> Source:
     if not isinstance(source, str | os.PathLike):
+        indexed = hasattr(source, "reset_index") and hasattr(source, "columns")
+        if indexed and (named := [n for n in source.index.names if n and n not in source.columns]):
+            source = source.reset_index(named)  # a named index is data, as its dates may be
         table = as_table(source)
         return Source(
             table, f"a {type(source).__name__}", tuple(table.schema.names), reading.spelling
@@ -101,9 +104,9 @@ def read_source(source: Any, database: Database, reading: Reading) -> Source:
         with database.session() as session:
             if name := find_table(session, text):
                 rows = session.read(f"SELECT * FROM {session.quoted(*name)}")
-                return Source(as_table(rows), text)
+                return _from_database(rows, text, database, reading)
             if is_query(text):
-                return Source(as_table(session.read_query(text)), text)
+                return _from_database(session.read_query(text), text, database, reading)
             if not is_file_name(text) and not os.path.exists(text):
                 names = user_tables(session)
                 raise NeuromineError(
@@ -115,6 +118,12 @@ def read_source(source: Any, database: Database, reading: Reading) -> Source:
     return Source(
         as_table(file.table), description, file.untyped, reading.spelling, file.hint, file.notes
     )
+
+
+def _from_database(rows: pa.Table, text: str, database: Database, reading: Reading) -> Source:
+    # SQLite keeps its dates as text, and one blank makes text of a column of numbers.
+    untyped = tuple(rows.schema.names) if database.dialect == "sqlite" else ()
+    return Source(as_table(rows), text, untyped, reading.spelling)
 
 
 def name_parts(text: str) -> tuple[str, ...]:

@@ -2,21 +2,17 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from neuromine.cases import splits
 from neuromine.cases.encoder import has_value
-from neuromine.cases.roles import Roles, is_discrete_target
-from neuromine.cases.tables import require_columns
-from neuromine.cases.values import distinct
+from neuromine.cases.roles import Roles
+from neuromine.cases.tables import as_names, require_columns
 from neuromine.databases.record import Record, check_name
 from neuromine.databases.sources import Source
+from neuromine.engines.holdout import Split
 from neuromine.errors import NeuromineError, listed
 from neuromine.families.base import Family, Fitted
 from neuromine.families.registry import ALGORITHMS, algorithm_named
@@ -24,8 +20,6 @@ from neuromine.insight.accuracy import evaluate
 from neuromine.settings import declared
 from neuromine.training.history import Progress, Report
 
-DEFAULT_HOLDOUT = 20.0
-_ROWS_TO_SPLIT = 30
 _BASELINE_SHARE_OF_TIME = 0.2
 
 Names = str | Sequence[str] | None
@@ -44,6 +38,7 @@ class Job:
     order_by: str | None
     group_by: str | None
     family: Family = field(init=False)
+    split: Split = field(init=False)
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -51,30 +46,28 @@ class Job:
             {"random_state": self.seed, **self.settings}
         )
         object.__setattr__(self, "family", family)
-        if self.roles["target"] is None or not len(self.roles["target"]):
+        if not isinstance(family.random_state, int | np.integer):
+            raise NeuromineError(f"The seed must be a whole number, not {family.random_state!r}.")
+        if not as_names(self.roles["target"]):
             raise NeuromineError("Name the column to predict with --target (in Python, target=).")
-        percent = self.holdout
-        if percent is not None and not (
-            isinstance(percent, Real) and (percent == 0 or 1 <= percent <= 90)
-        ):
-            raise NeuromineError(
-                f"--holdout is a percentage from 1 to 90, or 0 for none; not {percent!r}."
-            )
-        if self.order_by and self.group_by:
-            raise NeuromineError(
-                "Give --order-by to test on the latest rows, or --group-by to test on other "
-                "entities, but not both."
-            )
+        split = Split(int(family.random_state), self.holdout, self.order_by, self.group_by)
+        object.__setattr__(self, "split", split)
+
+
+def _resolved(job: Job, names: Sequence[str]) -> tuple[Roles, Split]:
+    """The job's columns, as the source spells them."""
+    given: dict[str, Any] = {role: require_columns(n, names) for role, n in job.roles.items()}
+    order_by, group_by = (require_columns(n, names) for n in (job.order_by, job.group_by))
+    split = replace(
+        job.split, order_by=next(iter(order_by), None), group_by=next(iter(group_by), None)
+    )
+    return Roles(**given, group=group_by), split
 
 
 def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
     started = time.perf_counter()
-    names = source.table.schema.names
-    roles = Roles(**{role: tuple(require_columns(n, names)) for role, n in job.roles.items()})  # type: ignore[arg-type]
-    order_by, group_by = (
-        next(iter(require_columns(n, names)), None) for n in (job.order_by, job.group_by)
-    )
-    source = source.typed(skip={*roles.ignore, *roles.key, *roles.discrete} - {order_by})
+    roles, split = _resolved(job, source.table.schema.names)
+    source = source.typed(skip={*roles.ignore, *roles.key, *roles.discrete} - {split.order_by})
     roles = replace(roles, spellings=source.spellings)
 
     table = source.table
@@ -85,21 +78,7 @@ def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
         raise NeuromineError(f"No row has a value of {listed(roles.target)} to learn from.")
     table = table if answered.all() else table.filter(answered)
     report(Progress("Splitting", 0))
-    discrete = [name for name in roles.target if is_discrete_target(table, name, roles)]
-    percent = job.holdout
-    if percent is None:
-        percent = DEFAULT_HOLDOUT if len(table) >= _ROWS_TO_SPLIT else 0.0
-    seed = job.family.random_state
-    if order_by:
-        held, tested_on = (
-            _latest(table, order_by, percent / 100),
-            f"held-out rows, the latest by {order_by}",
-        )
-    elif group_by:
-        held = splits.whole_groups(table[group_by], percent / 100, seed) & (percent > 0)
-        tested_on = f"held-out rows, of other values of {group_by}"
-    else:
-        held, tested_on = _stratified(table, roles, discrete, percent / 100, seed), "held-out rows"
+    held = split.held_out(table, roles)
 
     report(Progress("Encoding", 0))
     training = table.filter(~held)
@@ -120,7 +99,9 @@ def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
         notes.append(f"{why}: it trained on all rows, so the scores flatter it.")
     report(Progress("Testing", 1))
     tested = table.filter(held) if held.any() else training
-    scores = evaluate(fitted.model, tested, tested_on if held.any() else "training rows", rivals)
+    scores = evaluate(
+        fitted.model, tested, split.description if held.any() else "training rows", rivals
+    )
 
     settings = {name: getattr(job.family, name) for name in declared(job.family)}
     record = Record(
@@ -128,7 +109,7 @@ def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
         algorithm=job.algorithm.lower(),
         settings={k: v for k, v in (settings | fitted.history.chosen).items() if v is not None},
         source=source.description,
-        split={"seed": seed, "holdout": percent, "order_by": order_by, "group_by": group_by},
+        split=asdict(split) | {"holdout": split.percent(len(table))},
         rows_read=len(source.table),
         rows_trained=len(training),
         rows_held_out=int(held.sum()),
@@ -140,25 +121,3 @@ def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
         notes=notes,
     )
     return record, fitted
-
-
-def _latest(table: pa.Table, order_by: str, share: float) -> NDArray[np.bool_]:
-    held = splits.latest(table[order_by], share)
-    if round(share * len(table)) and not held.any():
-        raise NeuromineError(
-            f'More than {share:.0%} of the rows share the last value of "{order_by}", and they '
-            "cannot be parted. Raise --holdout, or order by a finer column."
-        )
-    return held
-
-
-def _stratified(
-    table: pa.Table, roles: Roles, discrete: Sequence[str], share: float, seed: int
-) -> NDArray[np.bool_]:
-    used = [table[name] for name in table.schema.names if name not in (*roles.ignore, *roles.key)]
-    # Not the family's own seed: it shuffles the training rows by the same hash.
-    order = splits.shuffled(used, len(table), ~seed)
-    strata = distinct(table[discrete[0]])[1][order] if discrete else np.zeros(len(table))
-    held = np.empty(len(table), bool)
-    held[order] = splits.stratified_sample(strata, share)
-    return held

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.cases.coding import ENCODINGS, fit_columns
+from neuromine.cases.coding import ENCODINGS, fit_columns, tamed
 from neuromine.cases.columns import Column, StateCoding
 from neuromine.cases.encoder import Encoder, encode_targets
 from neuromine.cases.roles import Roles
-from neuromine.cases.splits import shuffled
+from neuromine.cases.splits import dealt, dealt_by_entity, shuffled
+from neuromine.cases.values import Values
 from neuromine.model import Model
 from neuromine.network.layers import Floats, Network
 from neuromine.settings import AUTO, Amount, OneOf, Whole, declared, setting
@@ -34,14 +35,16 @@ class Lesson:
     targets: Sequence[Column]
     cases: Cases
     seed: int
+    entities: Values | None = None  # what each case belongs to, if rows come in groups
 
-    @property
-    def strata(self) -> Floats:
-        """Each case's class, by the first target that has classes."""
-        for target, answers in zip(self.targets, self.cases.targets, strict=True):
+    def positions(self) -> list[Floats]:
+        """Ways to spread the cases over 0 to 1 so that a range is a fair test; the best first."""
+        strata = np.zeros(len(self.cases))
+        for target, answers in reversed(list(zip(self.targets, self.cases.targets, strict=True))):
             if isinstance(target.coding, StateCoding):
-                return np.nan_to_num(answers, nan=-1.0)
-        return np.zeros(len(self.cases))
+                strata = np.nan_to_num(answers, nan=-1.0)
+        grouped = [] if self.entities is None else [dealt_by_entity(self.entities, self.seed)]
+        return [*grouped, dealt(strata)]
 
 
 class Fitted(NamedTuple):
@@ -83,9 +86,7 @@ class Family:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = (seed or np.random).randint(2**31)
-        used = [
-            table[name] for name in table.schema.names if name not in (*roles.ignore, *roles.key)
-        ]
+        used = roles.used(table)
         if weights is not None and np.ptp(weights) > 0:
             used.append(pa.array(weights))
         order = shuffled(used, len(table), int(seed))
@@ -97,10 +98,11 @@ class Family:
         cases = Cases(
             fields=encoder.fields(encoder.bind(table))[0],
             groups=encoder.groups,
-            targets=encode_targets(targets, [table[target.name] for target in targets]),
+            targets=tamed(targets, encode_targets(targets, [table[t.name] for t in targets])),
             weights=weights / weights.mean(),
         )
-        return Lesson(columns, encoder, targets, cases, int(seed))
+        entities = table[roles.group[0]] if roles.group else None
+        return Lesson(columns, encoder, targets, cases, int(seed), entities)
 
     def learn(self, lesson: Lesson, report: Report = lambda _: None) -> Fitted:
         network, history = self.train(lesson, report)

@@ -177,6 +177,6 @@ def quantity_metrics(actual: Floats, mean: Floats, stdev: Floats) -> Metrics:
     return {
         "rmse": squared**0.5,
         "mae": float(errors.mean()),
-        "r2": 1 - squared / float(actual.var()) if np.ptp(actual) > 0 else None,
+        "r2": 1 - squared / float(actual.var()) if actual.var() > 0 else None,
         "coverage": float(np.mean(errors <= _Z95 * stdev)),
     }

@@ -72,6 +72,8 @@ def headline(evaluation: "Evaluation") -> str:
 
 def _verdict(scores: "Scores") -> str:
     """The network against the best baseline, by the loss."""
+    if scores.metrics.get("auc", 0) is None:
+        return "  These rows are all of one class, so the scores say little."
     loss = "rmse" if "rmse" in scores.metrics else "log_loss"
     theirs, rival = min((metrics[loss] or 0.0, name) for name, metrics in scores.baselines.items())
     ours, measure = scores.metrics[loss] or 0.0, _HEADINGS[loss]
@@ -98,6 +100,8 @@ def _matrix_text(classes: list[str], matrix: list[list[int]]) -> str:
         return "Classification matrix\n" + aligned([["actual \\ predicted", *classes], *rows])
     mistakes = np.array(matrix)
     np.fill_diagonal(mistakes, 0)
+    if not mistakes.any():
+        return f"Classification matrix: no mistake in any of the {len(classes)} classes"
     worst = np.unravel_index(
         np.argsort(-mistakes, None, "stable")[:_CONFUSIONS_SHOWN], mistakes.shape
     )
@@ -236,7 +240,7 @@ def predictions_text(rows: pa.Table, where: str) -> str:
     if len(warnings):
         counted = sorted(pc.value_counts(warnings).to_pylist(), key=lambda each: -each["counts"])
         text += (
-            f" {len(warnings):,} held a new category or an out-of-range value, most often in "
+            f" {len(warnings):,} held something that training did not, most often in "
             f'{counted[0]["values"]}: see the column "{rows.schema.names[-1]}".'
         )
     return printable(text)

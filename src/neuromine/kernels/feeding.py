@@ -39,16 +39,17 @@ def fill_feed(fields: Any, feeds: Any, knots: Any, out: Any) -> None:
 def scale_numbers(fields: Any, limits: Any, flagged: Any) -> None:
     """Fill, clip and scale the first fields in place, flagging values outside the known range.
 
-    `limits[j]` is (least, most, low, high, fill, centre, scale), as in `NumberCoding`.
+    `limits[j]` is (least, most, low, high, fill, centre, scale, missing), as in `NumberCoding`.
     """
     for j in range(len(limits)):
         values, flags = fields[j], flagged[j]
         least, most, low, high = limits[j, 0], limits[j, 1], limits[j, 2], limits[j, 3]
         fill, centre, scale = limits[j, 4], limits[j, 5], limits[j, 6]
+        never_null = limits[j, 7] == 0
         for case in range(fields.shape[1]):
             x = values[case]
+            flags[case] = (x < least) | (x > most) | ((x != x) & never_null)
             x = x if x == x else fill
-            flags[case] = (x < least) | (x > most)
             x = low if x < low else x
             x = high if x > high else x
             values[case] = (x - centre) / scale

@@ -16,6 +16,7 @@ from neuromine.databases.files.tables import (
     LONGEST_CELL,
     FileTable,
     named_table,
+    owned_by_arrow,
     text_column,
     trimmed,
 )
@@ -119,7 +120,7 @@ def _read_regular(
     if delimiter == " " or not delimiter.isascii() or (quoted and f'{delimiter} "' in text):
         return None
     names = [str(position) for position in range(width)]
-    encoded = pa.py_buffer(text.encode())  # Slicing the bytes saves a copy of the text.
+    encoded = owned_by_arrow(text)  # Slicing the bytes saves a copy of the text.
     body = encoded[len(text[:start].encode()) : len(encoded) - (len(text) - end)]
     try:
         table = pyarrow.csv.read_csv(

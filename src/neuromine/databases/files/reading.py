@@ -16,7 +16,13 @@ from neuromine.databases.files import formats
 from neuromine.databases.files.delimited import read_delimited
 from neuromine.databases.files.records import read_records
 from neuromine.databases.files.spreadsheets import read_spreadsheet
-from neuromine.databases.files.tables import LONGEST_CELL, FileTable, check_width, named_table
+from neuromine.databases.files.tables import (
+    LONGEST_CELL,
+    FileTable,
+    check_width,
+    named_table,
+    owned_by_arrow,
+)
 from neuromine.errors import NeuromineError, listed, suggestion
 
 _BINARY_SIGNATURES = {
@@ -118,7 +124,7 @@ def _read_parquet(data: bytes) -> FileTable:
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(owned_by_arrow(data)))
         check_width(len(file.schema_arrow))
         table = file.read()
     except (OSError, pa.ArrowException):

@@ -134,3 +134,8 @@ def cell_text(value: Any) -> str | None:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
+
+
+def owned_by_arrow(content: str | bytes) -> pa.Buffer:
+    """A copy for Arrow's threads, which abort the process if they free Python's bytes at exit."""
+    return pa.scalar(content, pa.large_binary()).as_buffer()

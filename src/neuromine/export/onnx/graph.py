@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from neuromine.export.onnx.fields import Names
+from neuromine.export.fields import Names
 
 # The first versions with StringConcat, and with a LabelEncoder that takes doubles.
 _OPSETS = {"": 20, "ai.onnx.ml": 4}

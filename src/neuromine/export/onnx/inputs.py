@@ -4,7 +4,7 @@ import math
 
 from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
 from neuromine.cases.encoder import Encoder
-from neuromine.export.onnx.fields import is_text, known_values
+from neuromine.export.fields import is_text, known_values
 from neuromine.export.onnx.graph import Graph
 
 _UNITS = {
@@ -47,9 +47,11 @@ class Inputs:
 
     def _scaled(self, column: Column, coding: NumberCoding) -> str:
         graph, x = self._graph, self._given[column.name]
-        x = graph("Where", graph("IsNaN", x), float(coding.fill), x)
+        null = graph("IsNaN", x)
+        x = graph("Where", null, float(coding.fill), x)
         outside = graph("Less", x, float(coding.least)), graph("Greater", x, float(coding.most))
-        self.surprises[column.name] = graph("Or", *outside)
+        surprise = graph("Or", *outside)
+        self.surprises[column.name] = surprise if coding.missing else graph("Or", surprise, null)
         x = graph("Clip", x, float(coding.low), float(coding.high))
         return graph("Div", graph("Sub", x, float(coding.centre)), float(coding.scale))
 

@@ -1,7 +1,7 @@
 """The whole graph: inputs, layers, and the way back to the user's labels and units."""
 
 from neuromine.cases.columns import NumberCoding
-from neuromine.export.onnx.fields import Names, class_values
+from neuromine.export.fields import Names, class_values
 from neuromine.export.onnx.graph import Graph
 from neuromine.export.onnx.inputs import Inputs
 from neuromine.export.onnx.layers import Layers

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
 from neuromine.cases.encoder import Encoder
-from neuromine.export.onnx.fields import Names, known_values
+from neuromine.export.fields import Names, known_values
 from neuromine.export.pmml.elements import apply, element, field, look_up, typed
 
 
@@ -47,7 +47,8 @@ class Inputs:
         self.declared[column.name] = typed("DataField", name=column.name)
         x = field(self._derive(f"{column.name} filled", field(column.name, coding.fill)))
         outside = apply("lessThan", x, coding.least), apply("greaterThan", x, coding.most)
-        self.surprises[column.name] = apply("or", *outside)
+        null = [] if coding.missing else [apply("isMissing", field(column.name))]
+        self.surprises[column.name] = apply("or", *outside, *null)
         clipped = apply("min", apply("max", x, coding.low), coding.high)
         return apply("/", apply("-", clipped, coding.centre), coding.scale)
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, indent, tostring
 
 from neuromine.cases.columns import Column, NumberCoding
 from neuromine.errors import NeuromineError
-from neuromine.export.onnx.fields import Names, class_values
+from neuromine.export.fields import Names, class_values
 from neuromine.export.pmml.elements import apply, element, field, look_up, typed
 from neuromine.export.pmml.inputs import Inputs
 from neuromine.export.pmml.layers import Layers, Neuron

@@ -32,6 +32,8 @@ class Dialect:
     title: ClassVar[str]
     double = "DOUBLE PRECISION"
     has_nan = False
+    reads_text = False  # whether a text column may stand for numbers or dates
+    longest_name = math.inf  # in bytes, where longer ones are silently cut
     # Sums of this many terms or more are written as a product of two lists.
     shortest_list = math.inf
     # Whether to find a value among knots by a look-up per halving, for want of a quick function.
@@ -84,8 +86,11 @@ class Dialect:
     def real(self, value: str) -> str:
         return f"CAST({value} AS {self.double})"
 
-    def decimal(self, column: str) -> str:
+    def number(self, column: str) -> str:
         return self.real(column)
+
+    def decimal(self, column: str) -> str:
+        return self.number(column)
 
     def truth(self, column: str) -> str:
         """A Boolean as 0 or 1."""
@@ -93,8 +98,7 @@ class Dialect:
 
     def seconds(self, column: str, type: str) -> str:
         """A moment's seconds since 1970, a time's since midnight, or a duration's."""
-        moment = f"CAST({column} AS TIMESTAMP)" if type == "string" else column
-        return f"date_part('epoch', {moment})"
+        return f"date_part('epoch', {column})"
 
     def exact_text(self, column: str, type: str) -> str:
         """Text that equals `state` of the same text and of no other, whatever its collation."""

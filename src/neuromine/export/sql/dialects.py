@@ -21,9 +21,6 @@ class DuckDB(ArrayDialect, Engine):
     searches_in_stages = True
     most_stages = 200
 
-    def seconds(self, column: str, type: str) -> str:
-        return f"epoch({f'CAST({column} AS TIMESTAMPTZ)' if type == 'string' else column})"
-
     def place(self, key: str, choices: Sequence[str], otherwise: int) -> str:
         return f"COALESCE(list_position([{', '.join(choices)}], {key}), {otherwise})"
 
@@ -58,7 +55,7 @@ class DuckDB(ArrayDialect, Engine):
 
 class PostgreSQL(ArrayDialect, Engine):
     name, title = "postgresql", "PostgreSQL"
-    most_columns, most_stages = 1_664, 100
+    most_columns, most_stages, longest_name = 1_664, 100, 63
 
     def text(self, value: str) -> str:
         # An E string means the same whatever standard_conforming_strings says.
@@ -72,7 +69,18 @@ class PostgreSQL(ArrayDialect, Engine):
         return self.real(f"CAST({column} AS NUMERIC)")  # money has no other way there
 
     def seconds(self, column: str, type: str) -> str:
+        if _is_time(type):
+            # This is UTC if there is a zone, and 24:00 comes round to 00:00.
+            seconds = super().seconds(column, type)
+            return f"({seconds} - 86400*FLOOR({seconds}/86400))"
         return f"NULLIF(NULLIF({super().seconds(column, type)}, 'Infinity'), '-Infinity')"
+
+    def exact_text(self, column: str, type: str) -> str:
+        # An address alone is cast to other text than it is shown as.
+        address = f"{column} IS NOT NULL AND pg_typeof({column}) = CAST('inet' AS regtype)"
+        return super().exact_text(
+            f"CASE WHEN {address} THEN concat({column}) ELSE CAST({column} AS TEXT) END", type
+        )
 
     def hexadecimal(self, column: str) -> str:
         return f"UPPER(encode({column}, 'hex'))"
@@ -144,18 +152,28 @@ class PostgreSQL(ArrayDialect, Engine):
 class SQLite(Engine):
     name, title, double = "sqlite", "SQLite", "REAL"
     most_columns, most_stages = 2_000, 100
-    replace_view = None
+    replace_view, reads_text = None, True
 
     def moment_label(self, value: datetime.date | datetime.time) -> str:
         return self.text(str(value))
 
-    def real(self, value: str) -> str:
-        # Its own CSV import leaves empty text for NULL, which a cast would make 0.
-        return super().real(f"NULLIF({value}, '')" if value.startswith(SOURCE) else value)
+    def number(self, column: str) -> str:
+        # Text equals its own cast only if all of it is a number.
+        readable = f"CAST({column} AS NUMERIC) = {column}"
+        return self._strictly(column, readable, self.real(column), "a number")
 
     def seconds(self, column: str, type: str) -> str:
         origin = "'00:00'" if _is_time(type) else "'1970-01-01'"
-        return f"(ROUND((julianday({column}) - julianday({origin}))*86400000)/1000e0)"
+        seconds = f"ROUND((julianday({column}) - julianday({origin}))*86400000)/1000e0"
+        return self._strictly(column, f"julianday({column}) NOT NULL", seconds, "in ISO form")
+
+    def _strictly(self, column: str, readable: str, value: str, wanted: str) -> str:
+        """Any column may hold text. Blank is NULL, and other text must not pass for 0 or NULL.
+
+        A bad JSON path is the one way for a SELECT to raise an error in words of its own.
+        """
+        complaint = f"json_extract('0', {column} || ' is not {wanted}')"
+        return f"CASE WHEN {readable} THEN {value} WHEN trim({column}) <> '' THEN {complaint} END"
 
     def exact_text(self, column: str, type: str) -> str:
         return f"CAST({column} AS TEXT) COLLATE BINARY"

@@ -15,7 +15,7 @@ from neuromine.export.sql.dialect import Dialect
 from neuromine.export.sql.shapes import SOURCE
 from neuromine.export.sql.steps import Steps
 
-_ALIKE = (("number", "boolean"), ("boolean", "number"), ("text", "moment"))
+_ALIKE = (("number", "boolean"), ("boolean", "number"))
 
 
 class Given(NamedTuple):
@@ -82,21 +82,29 @@ class Inputs:
     def _number(self, column: Column, given: Given) -> str:
         """The SQL for `as_numbers`."""
         dialect = self._dialect
-        # SQLite keeps its dates as text. Any other text would need Python's way of reading it.
-        if (given.kind, column.kind) not in (*_ALIKE, (column.kind, column.kind)):
+        plain_text = (
+            given.kind == "text"
+            and dialect.reads_text
+            and column.spelling.decimal != ","
+            and column.kind != "boolean"
+        )
+        if not plain_text and (given.kind, column.kind) not in (*_ALIKE, (column.kind,) * 2):
             raise NeuromineError(
                 f'Column "{column.name}" holds {given.type}, but the model learned it as '
                 f"{column.type}. Score a SELECT that casts it."
             )
         if column.kind in ("moment", "time"):
-            return f"{dialect.seconds(given.sql, given.type)}/{dialect.exact(SECONDS_PER_DAY)}"
+            seconds = dialect.seconds(given.sql, column.type if plain_text else given.type)
+            return f"{seconds}/{dialect.exact(SECONDS_PER_DAY)}"
         if given.type.startswith("duration"):
             return dialect.seconds(given.sql, given.type)
         if given.type.startswith("decimal"):
             number = dialect.decimal(given.sql)
         else:
-            number = dialect.real(
-                dialect.truth(given.sql) if given.kind == "boolean" else given.sql
+            number = (
+                dialect.real(dialect.truth(given.sql))
+                if given.kind == "boolean"
+                else dialect.number(given.sql)
             )
         return (
             f"NULLIF({number}, {dialect.real(dialect.text('NaN'))})" if dialect.has_nan else number
@@ -109,7 +117,7 @@ class Inputs:
     def _scaled(self, raw: str, column: Column, coding: NumberCoding) -> tuple[str, str]:
         exact = self._dialect.exact
         outside = f"{raw} < {exact(coding.least)} OR {raw} > {exact(coding.most)}"
-        self.surprises[column.name] = (outside, raw)
+        self.surprises[column.name] = (outside + f" OR {raw} IS NULL" * (not coding.missing), raw)
         value = f"COALESCE({raw}, {exact(coding.fill)})"
         value = self._dialect.clamp(value, exact(coding.low), exact(coding.high))
         centre = coding.centre
@@ -124,13 +132,16 @@ class Inputs:
         key, type, known = self._keys(column, given, states)
         steps.title = "Read the columns"
         key = steps.add(f"category{number}", key, type=type)
-        null, new = len(known) + 1, len(known) + 2
+        new = len(known) + 2
+        null = new - (None in states.places)
         place = dialect.place(key, list(known), new) if known else str(new)
         steps.title = "Number the categories"
         sql = f"CASE WHEN {key} IS NULL THEN {null} ELSE {place} END"
         name = steps.add(f"place{number}", sql, [key], column.name, "whole")
         self.surprises[column.name] = (f"{name} = {new}", name)
-        return Category(name, [*known.values(), states.places[None], len(coding.states)])
+        return Category(
+            name, [*known.values(), states.places.get(None, len(coding.states)), len(coding.states)]
+        )
 
     def _keys(
         self, column: Column, given: Given, states: StateNumbers

@@ -5,6 +5,7 @@ import re
 import pyarrow as pa
 
 from neuromine.cases.columns import Column, NumberCoding
+from neuromine.cases.tables import check_names
 from neuromine.errors import NeuromineError, listed
 from neuromine.export.sql.dialect import comment
 from neuromine.export.sql.inputs import Inputs
@@ -29,6 +30,7 @@ class Scoring:
     ) -> None:
         self._model, self.dialect, self._label = model, dialect, label
         self._steps = steps = Steps()
+        check_names([] if schema is None else schema.names)
         inputs = Inputs(model.encoder, dialect, steps, schema)
         layers = Layers(model.network, model.encoder.groups, inputs, dialect, steps)
         nodes = iter([layers.nodes[node] for node in model.network.nodes(model.network.outputs)])
@@ -43,6 +45,8 @@ class Scoring:
         likely = [column.name for column in model.columns if column.role != "target"]
         source_names = likely if schema is None else schema.names
         names = model.added_names(source_names, prefix)
+        for name in names:
+            self.check_name(name)
         self.plan = Plan(
             stages=steps.stages([answer.step for answer in answers]),
             results=[
@@ -64,6 +68,13 @@ class Scoring:
     def view(self, source: str, name: str) -> str:
         """The SELECT for the view with the quoted `name`, once the dialect's routine exists."""
         return self._finished(self.dialect.view(self.plan, source, name))
+
+    def check_name(self, name: str) -> None:
+        if len(name.encode()) > self.dialect.longest_name:
+            raise NeuromineError(
+                f'"{name}" is too long for {self.dialect.title}, which keeps only '
+                f"{self.dialect.longest_name} bytes of a name."
+            )
 
     def _finished(self, sql: str) -> str:
         self._refuse_above(len(sql.encode()), self.dialect.most_bytes, "bytes of SQL")

@@ -26,8 +26,8 @@ def output_line(target: Column, output: str) -> Line:
     coding = target.coding
     if output != "sigmoid" or not isinstance(coding, NumberCoding):
         return Line()
-    slope = ((coding.most - coding.least) / coding.scale or 1.0) / (1 - 2 * _SIGMOID_MARGIN)
-    return Line(slope, (coding.least - coding.centre) / coding.scale - _SIGMOID_MARGIN * slope)
+    slope = ((coding.high - coding.low) / coding.scale or 1.0) / (1 - 2 * _SIGMOID_MARGIN)
+    return Line(slope, (coding.low - coding.centre) / coding.scale - _SIGMOID_MARGIN * slope)
 
 
 def assemble(members: Sequence[Network], lesson: Lesson, output: str) -> Network:

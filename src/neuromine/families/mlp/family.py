@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.columns import NumberCoding
-from neuromine.cases.splits import dealt
 from neuromine.errors import NeuromineError
 from neuromine.families.base import Lesson
 from neuromine.families.mlp import spread
@@ -115,8 +114,7 @@ class _Run:
     def _folds(self) -> list[tuple[Integers, Integers]]:
         """Each member tests on other rows, so between them they learn from all."""
         share, n_rows = self.design.validation, len(self._lesson.cases)
-        if share:
-            positions = dealt(self._lesson.strata)
+        for positions in self._lesson.positions() if share else ():
             tested = [(positions - m * share) % 1 < share for m in range(self.design.members)]
             if all(0 < rows.sum() < n_rows for rows in tested):
                 return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in tested]

@@ -36,10 +36,11 @@ class Names:
 def known_values(column: Column, coding: StateCoding) -> tuple[dict[Any, int], int]:
     """The place among a category's inputs of each value that training saw, and that of NULL.
 
-    The values are floats where a float can tell them apart, and otherwise the states' own text.
+    Two places past the last state is a new value. The values are floats where a float can tell
+    them apart, and otherwise the states' own text.
     """
     places = dict(StateNumbers(column, coding).places)
-    null = places.pop(None)
+    null = places.pop(None, len(coding.states) + 1)
     named = {state: place for state, place in places.items() if state is not None}
     if column.kind == "boolean":
         return {float(state == "true"): place for state, place in named.items()}, null

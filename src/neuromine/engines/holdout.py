@@ -1,0 +1,97 @@
+"""Choose the rows on which a model is tested, before anything is fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from neuromine.cases import splits
+from neuromine.cases.roles import Roles, is_discrete_target
+from neuromine.cases.text import infer_types, is_text
+from neuromine.cases.values import Values, distinct, kind_of, unpacked
+from neuromine.errors import NeuromineError
+
+_DEFAULT_PERCENT = 20.0
+_ROWS_TO_SPLIT = 30
+
+
+@dataclass(frozen=True)
+class Split:
+    seed: int
+    holdout: float | None = None  # a percentage; None leaves it to the size of the table
+    order_by: str | None = None
+    group_by: str | None = None
+
+    def __post_init__(self) -> None:
+        percent = self.holdout
+        if not (percent in (None, 0) or (isinstance(percent, Real) and 1 <= percent <= 90)):
+            raise NeuromineError(
+                f"--holdout is a percentage from 1 to 90, or 0 for none; not {percent!r}."
+            )
+        if self.order_by is not None and self.group_by is not None:
+            raise NeuromineError(
+                "Give --order-by to test on the latest rows, or --group-by to test on other "
+                "entities, but not both."
+            )
+
+    def percent(self, n_rows: int) -> float:
+        if self.holdout is None:
+            return _DEFAULT_PERCENT if n_rows >= _ROWS_TO_SPLIT else 0.0
+        return float(self.holdout)
+
+    @property
+    def description(self) -> str:
+        if self.order_by is not None:
+            return f"held-out rows, the latest by {self.order_by}"
+        if self.group_by is not None:
+            return f"held-out rows, of other values of {self.group_by}"
+        return "held-out rows"
+
+    def held_out(self, table: pa.Table, roles: Roles) -> NDArray[np.bool_]:
+        share = self.percent(len(table)) / 100
+        if not share:
+            return np.zeros(len(table), bool)
+        if self.order_by is not None:
+            return _latest(self.order_by, table[self.order_by], share)
+        # Not the family's own seed: it shuffles the training rows by the same hash.
+        if self.group_by is not None:
+            return _whole_groups(self.group_by, table[self.group_by], share, ~self.seed)
+        discrete = [name for name in roles.target if is_discrete_target(table, name, roles)]
+        return _stratified(roles.used(table), [table[n] for n in discrete], share, ~self.seed)
+
+
+def _stratified(
+    used: Sequence[Values], classes: Sequence[Values], share: float, seed: int
+) -> NDArray[np.bool_]:
+    order = splits.shuffled(used, len(used[0]), seed)
+    strata = distinct(classes[0])[1][order] if classes else np.zeros(len(order))
+    held = np.empty(len(order), bool)
+    held[order] = splits.stratified_sample(strata, share)
+    return held
+
+
+def _whole_groups(name: str, values: Values, share: float, seed: int) -> NDArray[np.bool_]:
+    positions = splits.dealt_by_entity(values, seed)
+    if positions.min() == positions.max():
+        raise NeuromineError(f'"{name}" is the same in every row, so --group-by cannot part them.')
+    held: NDArray[np.bool_] = (positions < share) | (positions == positions.min())
+    return held & (positions < positions.max())
+
+
+def _latest(name: str, values: Values, share: float) -> NDArray[np.bool_]:
+    values = infer_types(pa.table({name: unpacked(values)}), [name])[0][name]
+    # Text such as 2024Q1 is in order as it stands, but only if all of it has one length.
+    uneven = is_text(values.type) and len(pc.utf8_length(values).drop_null().unique()) > 1
+    if uneven or kind_of(values.type) in ("other", "empty"):
+        raise NeuromineError(f'"{name}" has no clear order. --order-by takes numbers or dates.')
+    held = splits.latest(values, share)
+    if round(share * len(values)) and not held.any():
+        raise NeuromineError(
+            f'More than {share:.0%} of the rows share the last value of "{name}", and they '
+            "cannot be parted. Raise --holdout, or order by a finer column."
+        )
+    return held
