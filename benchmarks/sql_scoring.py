@@ -118,10 +118,7 @@ def against_orbital(folder, engines):
                 epochs=3,
                 progress=False,
             )
-            theirs = orbital.export_sql(
-                "adult", parsed, dialect=engine.removesuffix("ql"),
-                projection=orbital.ResultsProjection(["output_probability.1"]),
-            )  # fmt: skip
+            theirs = orbital.export_sql("adult", parsed, dialect=engine.removesuffix("ql"))
             # orbital's SQL would stall in the JIT compiler, so it is spared that.
             spared = ["SET jit = off"] * (engine == "postgresql")
             found, peer = best_of(3, mine, summed(theirs, '"output_probability.1"'), *spared)

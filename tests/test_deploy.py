@@ -64,11 +64,13 @@ def test_postgresql_never_starts_its_jit_compiler(server, customers):
         pytest.skip("only PostgreSQL has one")
     server.write("t", customers)
     model = server.train("m", "t", "churn", epochs=1)
-    billion = "SELECT t.* FROM t, generate_series(1, 700000)"
+    huge = "SELECT t.* FROM t, generate_series(1, 300000)"
     with server.database.session() as session:
         session.execute("SET jit = on")
-        assert "JIT" in str(session.read(f"EXPLAIN {billion}").to_pylist())
-        assert "JIT" not in str(session.read(f"EXPLAIN {model.to_sql(billion)}").to_pylist())
+        assert "JIT" in str(session.read(f"EXPLAIN {huge}").to_pylist())
+        assert "JIT" not in str(session.read(f"EXPLAIN {model.to_sql(huge)}").to_pylist())
+        session.execute("SET min_parallel_table_scan_size = 0")
+        assert "Gather" in str(session.read(f"EXPLAIN {model.to_sql('t')}").to_pylist())
 
 
 def test_into_needs_replace_and_a_failure_keeps_the_old_table(server):

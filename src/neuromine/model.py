@@ -21,7 +21,7 @@ from neuromine.threads import map_on_threads
 WARNINGS = "warnings"
 # PostgreSQL cuts longer names short.
 _LONGEST_NAME = 63
-_FIELDS_PER_BLOCK = 2**18
+_FIELDS_PER_BLOCK = 2**17
 
 
 class Classes(NamedTuple):
@@ -111,6 +111,15 @@ class Model:
         return Forward(self.network, self.encoder.groups)
 
     @cached_property
+    def _forward_without_spreads(self) -> Forward:
+        """Each quantity's own layer stands in for its spread's."""
+        layers, outputs = [], iter(self.network.outputs)
+        for target in self.targets:
+            own = [next(outputs) for _ in output_sizes(target)]
+            layers += [own[0]] * len(own)
+        return Forward(self.network, self.encoder.groups, layers)
+
+    @cached_property
     def labels(self) -> dict[str, pa.Array]:
         """Each discrete target's classes, in their original type."""
         return {
@@ -120,14 +129,18 @@ class Model:
         }
 
     def answers(
-        self, bound: Sequence[Values], threads: int | None = None
+        self, bound: Sequence[Values], threads: int | None = None, *, spreads: bool = True
     ) -> tuple[list[Answer], NDArray[np.bool_]]:
-        """An answer per target, and the encoder's flags, for columns from `encoder.bind`."""
+        """An answer per target, and the encoder's flags, for columns from `encoder.bind`.
+
+        Without `spreads` it is quicker, and a quantity's `stdev` is meaningless.
+        """
+        forward = self._forward if spreads else self._forward_without_spreads
         n_cases, block = len(bound[0]), max(1024, _FIELDS_PER_BLOCK // len(bound))
 
         def score(values: Sequence[Values]) -> tuple[Floats, NDArray[np.bool_]]:
             fields, flagged = self.encoder.fields(values)
-            return self._forward(fields), flagged
+            return forward(fields), flagged
 
         if n_cases <= block // 2:
             nodes, flagged = score(bound)

@@ -83,7 +83,7 @@ class StateNumbers:
 
     def __call__(self, values: Values) -> tuple[NDArray[np.int64], NDArray[np.bool_] | None]:
         """The places, and which rows hold a new value, if any do."""
-        found, rows = distinct(values)
+        found, rows = distinct(values) if len(values) > 1 else (unpacked(values), slice(None))
         states = state_texts(found)
         places = [self.places.get(state, -1) for state in states]
         if -1 not in places:

@@ -69,20 +69,15 @@ class InDatabase:
 
     def predict(self, source: object) -> pa.Table:
         with self.database.session() as session:
-            return session.read_query(self._bulk_select(session, source))
-
-    def _bulk_select(self, session: Session, source: object) -> str:
-        scoring, relation = self._scoring(session, source)
-        settings, select = scoring.bulk(relation)
-        for setting in settings:
-            session.execute(setting)
-        return select
+            scoring, relation = self._scoring(session, source)
+            return session.read_query(scoring.select(relation))
 
     def predict_into(self, source: object, table: str, replace: bool) -> int:
         """Make the table on the server, and count its rows. None of them travels."""
         with self.database.session(write=True) as session:
             name = check_destination(session, table, replace)
-            session.create_as(name, self._bulk_select(session, source))
+            scoring, relation = self._scoring(session, source)
+            session.create_as(name, scoring.select(relation))
             return int(
                 session.read(f"SELECT COUNT(*) AS n FROM {session.quoted(*name)}")[0][0].as_py()
             )

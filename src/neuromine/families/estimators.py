@@ -97,7 +97,7 @@ class Estimator(BaseEstimator, Family):
         columns = _columns_of(_as_array(X, input_name="X", **checks))
         return as_table(pa.table(columns, [f"x{i}" for i in range(len(columns))])), False
 
-    def _answers(self, X: Any) -> list[Answer]:
+    def _answers(self, X: Any, spreads: bool = True) -> list[Answer]:
         if not hasattr(self, "model_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         table, named = self._table(X)
@@ -108,7 +108,9 @@ class Estimator(BaseEstimator, Family):
                     f"{self.n_features_in_} features as input."
                 )
             table = table.rename_columns([c.name for c in self.model_.columns[: table.num_columns]])
-        return self.model_.answers(self.model_.encoder.bind(table), self.threads)[0]
+        return self.model_.answers(self.model_.encoder.bind(table), self.threads, spreads=spreads)[
+            0
+        ]
 
     def _targets(self, y: Any) -> tuple[pa.Table, NDArray]:
         """y as a table, and as an array of one or two dimensions."""
@@ -186,7 +188,9 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictions and, with `return_std`, the standard deviation of each one's error."""
-        answers = [answer for answer in self._answers(X) if isinstance(answer, Quantity)]
+        answers = [
+            answer for answer in self._answers(X, return_std) if isinstance(answer, Quantity)
+        ]
         mean, stdev = (
             np.column_stack(part).reshape(-1, *self._target_shape)
             for part in zip(*answers, strict=True)

@@ -19,9 +19,12 @@ class Forward:
     def __init__(
         self, network: Network, groups: Sequence[Floats] = (), layers: Sequence[int] | None = None
     ) -> None:
+        wanted = tuple(layers or network.outputs)
+        if max(wanted) + 1 < len(network.layers):
+            network = Network(network.layers[: max(wanted) + 1], wanted)
         self._program = Program(network, groups)
         self._weights = self._program.pack()
-        self._wanted = self._program.rows[network.nodes(layers or network.outputs)]
+        self._wanted = self._program.rows[network.nodes(wanted)]
         self._ones = np.ones(_CHUNK)
 
     def __call__(self, fields: Floats) -> Floats:

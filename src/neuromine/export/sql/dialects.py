@@ -95,25 +95,24 @@ class PostgreSQL(ArrayDialect, Engine):
         """The JIT compiler would take minutes over the weights, and cannot be interrupted.
 
         It starts when a plan looks costly, and the planner takes a LIMIT that it cannot read to
-        keep a tenth of the rows. A few of those keep any table below the threshold, with no SET.
+        cost a tenth. Six of those keep 500 million rows below the threshold with no SET. Seen
+        through them, workers would not be worth starting; so a join to one row and two more
+        OFFSETs make the planner settle on a parallel plan first.
         """
-        unread = "LIMIT (SELECT CAST(NULL AS BIGINT))"
-        for _ in range(8):
-            source = f"(SELECT * FROM {source} AS {SOURCE} {unread})"
 
-        note = comment("Each LIMIT keeps every row. They stop inlining, and the JIT compiler.")
-        return f"{note}\n{self._fenced(plan, source, unread)}"
-
-    def bulk(self, plan: Plan, source: str) -> tuple[list[str], str]:
-        """With the JIT compiler off, the plan may look as costly as it is, and run in parallel."""
-        return ["SET LOCAL jit = off"], self._fenced(plan, source, "OFFSET 0")
-
-    def _fenced(self, plan: Plan, source: str, fence: str) -> str:
         def kept(stage: int) -> list[str]:
             return ["nm_row", *plan.stages[stage].carried] if stage else [f"{SOURCE} AS nm_row"]
 
-        stages = chain(plan, f"{source} AS {SOURCE}", kept, fence)
-        return stages + final_select(self, plan, "(nm_row).*") + "FROM nm_last"
+        # Quoted, the 0 is known early enough for the planner to see that it skips no row.
+        select = chain(plan, f"{source} AS {SOURCE}", kept, "OFFSET '0'")
+        select += final_select(self, plan, "(nm_row).*") + "FROM nm_last"
+        note = comment("Each OFFSET stops inlining, and the LIMITs stop the JIT. No row is lost.")
+        select = (
+            f"SELECT nm_all.* FROM (SELECT * FROM (\n{select}\n"
+            "OFFSET 0) AS nm_all OFFSET 0) AS nm_all, generate_series(1, 1) AS nm_once"
+        )
+        opening, closing = "SELECT * FROM (", ") AS nm_all LIMIT (SELECT CAST(NULL AS BIGINT))"
+        return f"{note}\n{opening * 6}\n{select}\n" + "\n".join([closing] * 6)
 
     def routine(self, plan: Plan, name: str, replace: bool) -> list[str]:
         """A LIMIT stops filters too, so a view calls this for each row, out of the JIT's reach."""

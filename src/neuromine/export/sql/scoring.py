@@ -60,11 +60,6 @@ class Scoring:
         """`source` is a quoted name or a bracketed SELECT."""
         return self._finished(self.dialect.select(self.plan, source))
 
-    def bulk(self, source: str) -> tuple[list[str], str]:
-        """Statements to run first in the transaction, and a SELECT that relies on them."""
-        settings, select = self.dialect.bulk(self.plan, source)
-        return settings, self._finished(select)
-
     def view(self, source: str, name: str) -> str:
         """The SELECT for the view with the quoted `name`, once the dialect's routine exists."""
         return self._finished(self.dialect.view(self.plan, source, name))

@@ -71,10 +71,6 @@ class Engine(Dialect):
     def select(self, plan: Plan, source: str) -> str:
         raise TypeError(f"{type(self).__name__} is not an engine.")
 
-    def bulk(self, plan: Plan, source: str) -> tuple[list[str], str]:
-        """Settings for the transaction, and the quickest SELECT that they allow."""
-        return [], self.select(plan, source)
-
     def first_rows(self, source: str, count: int) -> str:
         return f"(SELECT * FROM {source} AS {SOURCE} LIMIT {count})"
 
