@@ -141,6 +141,12 @@ def test_adam_follows_loshchilov_and_hutter():
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+def test_rows_may_be_a_strided_array():
+    objective = Objective(*textbook_problem()[-1])
+    weights, rows = objective.initial_weights(), np.arange(40)[::4]
+    assert objective.error(weights, rows) == objective.error(weights, rows.copy())
+
+
 def test_a_frozen_layer_stays_and_the_rest_learn():
     _, _, weights, problem = textbook_problem()
     trainer = trained(Objective(*problem, frozen=[1]), Schedule(20, 8, "adam", 0.05, 0.9), 40)

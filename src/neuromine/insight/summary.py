@@ -167,6 +167,12 @@ def coding_text(column: Column) -> str:
     return text + ", or NULL" * coding.missing + reason
 
 
+def _setting_text(value: object) -> str:
+    if isinstance(value, list):
+        return listed(value) or "none"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
 def structure_text(record: Record, model: Model) -> str:
     """Each column and layer, and the settings."""
     columns = [[c.name, c.role, c.type, coding_text(c)] for c in model.columns]
@@ -184,10 +190,7 @@ def structure_text(record: Record, model: Model) -> str:
     alike = " (the first member's; the others are alike)" * any(
         layer.member for layer in model.network.layers
     )
-    settings = [
-        [name, listed(v) or "none" if isinstance(v, list) else str(v)]
-        for name, v in record.settings.items()
-    ]
+    settings = [[name, _setting_text(v)] for name, v in record.settings.items()]
     return "\n\n".join(
         [
             "Columns\n" + aligned([["name", "role", "type", "coded as"], *columns], left=4),

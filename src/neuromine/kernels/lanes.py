@@ -72,6 +72,8 @@ def _write(builder: Any, pointer: Any, vector: Any) -> None:
 @intrinsic
 def at(_: Any, memory: Any, offset: Any) -> Any:
     """A pointer `offset` elements into a contiguous array, or past another pointer."""
+    if isinstance(memory, types.Array) and memory.layout != "C":
+        raise TypeError("A pointer would read the gaps of a strided array.")
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         start = values[0]

@@ -79,7 +79,7 @@ class Committee:
             self._judge([m.close_epoch() if m.in_mid_epoch or not e else e for m, e in pairs])
         if self.best is _UNTRAINED:
             raise NeuromineError(
-                "Training diverged: the error is no longer a number. Lower learning_rate, or "
+                "Training diverged: the error has run off to infinity. Lower learning_rate, or "
                 'use encoding="auto" if the inputs are not scaled.'
             )
         report()

@@ -79,7 +79,7 @@ class Objective:
         self.program = program = Program(network, cases.groups, spare_feeds=spare, frozen=frozen)
         self.frozen, self.dtype, self._case_weights = frozen, dtype, cases.weights
         feed = cases.feed(program, dtype)
-        chunk = min(_LONGEST_CHUNK, rounded_up(batch_size, CASES_PER_LINE))
+        chunk = min(_LONGEST_CHUNK, rounded_up(int(batch_size), CASES_PER_LINE))
         # An odd number of cache lines per row spreads the rows over all the cache's sets.
         stride = (chunk // CASES_PER_LINE | 1) * CASES_PER_LINE
         self.task = Task(
@@ -107,13 +107,17 @@ class Objective:
 
     def error(self, weights: NDArray, rows: Integers) -> float:
         """The mean error of some rows, by case weight, for a completed vector."""
-        total = run(MEASURE, self.task, Update(), Stretch(), rows, weights[None])
+        total = run(
+            MEASURE, self.task, Update(), Stretch(), np.ascontiguousarray(rows), weights[None]
+        )
         return float(total / self._weight_of(rows))
 
     def error_and_gradient(self, weights: NDArray, rows: Integers) -> tuple[float, NDArray]:
         """The error and its gradient by the free weights, for optimisers that set them."""
         state, weight = np.array([self.completed(weights), 0 * weights]), self._weight_of(rows)
-        total = run(DIFFERENTIATE, self.task, Update(), Stretch(), rows, state)
+        total = run(
+            DIFFERENTIATE, self.task, Update(), Stretch(), np.ascontiguousarray(rows), state
+        )
         return total / weight, state[GRADIENT, : self.program.n_free] / weight
 
     def _weight_of(self, rows: Integers) -> float:

@@ -70,8 +70,9 @@ class Trainer:
         self.objective, self.schedule = objective, schedule
         self.testing_rows = testing_rows
         self._rows, self._seed = learning_rows.copy(), seed
-        self.batches_per_epoch = -(-len(learning_rows) // schedule.batch_size)
-        self.total_steps = schedule.epochs * self.batches_per_epoch
+        # Plain numbers throughout: the kernel would be compiled again for each NumPy type.
+        self.batches_per_epoch = -(-len(learning_rows) // int(schedule.batch_size))
+        self.total_steps = int(schedule.epochs) * self.batches_per_epoch
         self.step = 0
         self._epoch_error = self._epoch_seconds = 0.0
         self._update = Update(

@@ -82,7 +82,7 @@ def _spread_layers(
         frozen=range(first + 1),
     )
     rows = np.arange(len(sample))
-    learning, testing = rows[rows % 4 > 0], rows[::4]
+    learning, testing = rows[rows % 4 > 0], rows[rows % 4 == 0]
     epochs = min(_EPOCHS, max(4, _STEPS * 128 // len(learning)))
     batch_size = max(16, epochs * len(learning) // _STEPS)
     schedule = Schedule(epochs, batch_size, "adam", _RATE / (read.sum() / 8) ** 0.5, 0.9, 0.1, 0.05)
