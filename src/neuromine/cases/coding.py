@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 
 from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
 from neuromine.cases.roles import Roles, assign_roles
-from neuromine.cases.values import Values, as_numbers, distinct, state_texts
+from neuromine.cases.values import (
+    LARGEST_NUMBER,
+    Values,
+    as_numbers,
+    distinct,
+    has_value,
+    state_texts,
+)
 from neuromine.errors import NeuromineError, listed
 from neuromine.network.layers import Floats
 from neuromine.threads import map_on_threads
@@ -18,8 +25,6 @@ from neuromine.threads import map_on_threads
 ENCODINGS = ("auto", "zscore", "minmax", "none")
 MOST_CLASSES = 1_000
 MOST_STATES = 1_000
-# Larger magnitudes are cut to this, so that their squares and sums stay finite.
-LARGEST_NUMBER = 1e140
 
 # A column with more states than this pools those with fewer rows than that.
 _STATES_BEFORE_POOLING = 20
@@ -70,8 +75,7 @@ def _counted(values: Values) -> tuple[pa.Array, Counter[str | None]]:
 
 def _classes(name: str, values: Values) -> StateCoding:
     """Classes in the order of their values, as scikit-learn has them."""
-    found, counts = _counted(values)
-    del counts[None]
+    found, counts = _counted(values.filter(has_value(values)))
     if len(counts) > MOST_CLASSES:
         raise NeuromineError(
             f'The target "{name}" has {len(counts):,} classes; the limit is {MOST_CLASSES:,}. '

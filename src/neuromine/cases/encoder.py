@@ -10,11 +10,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from neuromine.cases.coding import LARGEST_NUMBER
 from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
 from neuromine.cases.tables import find_column
 from neuromine.cases.text import parse_text
-from neuromine.cases.values import Values, as_numbers, distinct, kind_of, state_texts, unpacked
+from neuromine.cases.values import (
+    Values,
+    as_numbers,
+    distinct,
+    has_value,
+    kind_of,
+    state_texts,
+    unpacked,
+)
 from neuromine.errors import NeuromineError, listed, suggestion
 from neuromine.kernels.feeding import scale_numbers
 from neuromine.network.layers import Floats
@@ -243,11 +250,3 @@ def encode_targets(targets: Iterable[Column], bound: Iterable[Values]) -> Floats
             scaled = (as_numbers(values) - column.coding.centre) / column.coding.scale
             rows.append(np.where(has_value(values), scaled, np.nan))
     return np.array(rows)
-
-
-def has_value(values: Values) -> NDArray[np.bool_]:
-    """Which rows hold something that can be a target: not NULL, NaN or an infinity."""
-    if kind_of(values.type) == "number":
-        return np.abs(as_numbers(values)) <= LARGEST_NUMBER
-    valid: NDArray[np.bool_] = unpacked(values).is_valid().to_numpy(zero_copy_only=False)
-    return valid

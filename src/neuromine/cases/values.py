@@ -17,6 +17,8 @@ Kind = Literal["number", "moment", "time", "boolean", "text", "empty", "other"]
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 SECONDS_PER_DAY = 86_400
+# Larger magnitudes count as infinite, so that squares and sums of the rest stay finite.
+LARGEST_NUMBER = 1e140
 
 
 def plain_type(type: pa.DataType) -> pa.DataType:
@@ -150,3 +152,11 @@ def states_as(states: Sequence[str | None], type_name: str) -> pa.Array:
     if pa.types.is_timestamp(type):
         texts = texts.cast(pa.timestamp("ns" if type.unit == "ns" else "us"))
     return texts.cast(type)
+
+
+def has_value(values: Values) -> NDArray[np.bool_]:
+    """Which rows hold something that can be a target: not NULL, NaN or an infinity."""
+    if kind_of(values.type) == "number":
+        return np.abs(as_numbers(values)) <= LARGEST_NUMBER
+    valid: NDArray[np.bool_] = unpacked(values).is_valid().to_numpy(zero_copy_only=False)
+    return valid

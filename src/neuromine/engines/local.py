@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from neuromine.cases.encoder import has_value
 from neuromine.cases.roles import Roles
 from neuromine.cases.tables import as_names, require_columns
+from neuromine.cases.values import has_value
 from neuromine.databases.record import Record, check_name
 from neuromine.databases.sources import Source
 from neuromine.engines.holdout import Split

@@ -12,10 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from neuromine.cases.encoder import has_value
 from neuromine.cases.roles import Roles
 from neuromine.cases.tables import as_column, as_table, is_frame, type_frame_text
-from neuromine.cases.values import kind_of
+from neuromine.cases.values import has_value, kind_of
 from neuromine.errors import NeuromineError, listed
 from neuromine.families.base import Family
 from neuromine.families.mlp import MLP
