@@ -86,8 +86,7 @@ def _classes(name: str, values: Values) -> StateCoding:
             f'The target "{name}" has only one class ({listed(counts) or "NULL"}) in the '
             "training rows, so there is nothing to tell apart."
         )
-    ordered = dict.fromkeys(state_texts(found.take(pc.sort_indices(found))))
-    states = tuple(state for state in ordered if state is not None)
+    states = tuple(dict.fromkeys(state_texts(found.take(pc.sort_indices(found)))))
     return StateCoding(states, tuple(counts[state] for state in states))
 
 
@@ -99,7 +98,7 @@ def _states(values: Values) -> StateCoding | None:
     _, counts = _counted(values)
     if len(counts) < 2:
         return None
-    ranked = sorted(counts, key=lambda state: (-counts[state], state is None, state or ""))
+    ranked = sorted(counts, key=lambda state: (-counts[state], _null_last(state)))
     kept = ranked
     if len(ranked) > _STATES_BEFORE_POOLING:
         common = sum(counts[state] >= _ROWS_FOR_A_STATE for state in ranked)

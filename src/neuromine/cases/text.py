@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.text_dates import MOMENT, ORDERS, TIME, read_moments, read_times
-from neuromine.cases.text_numbers import EXACT_IN_FLOAT, NUMBER, are_codes, read_numbers
+from neuromine.cases.text_numbers import NUMBER, are_codes, read_numbers
+from neuromine.cases.values import EXACT_IN_FLOAT
 from neuromine.errors import NeuromineError
 
 Kind = Literal["number", "moment", "time"]

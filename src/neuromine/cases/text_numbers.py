@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-EXACT_IN_FLOAT = 2.0**53
+from neuromine.cases.values import EXACT_IN_FLOAT
 
 # Python's `re` and Arrow's RE2 both read these patterns, so they keep to what the two share.
 _SPACES = " \u00a0\u202f\u2009"

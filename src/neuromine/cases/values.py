@@ -17,6 +17,7 @@ Kind = Literal["number", "moment", "time", "boolean", "text", "empty", "other"]
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 SECONDS_PER_DAY = 86_400
+EXACT_IN_FLOAT = 2.0**53  # whole numbers up to here
 # Larger magnitudes count as infinite, so that squares and sums of the rest stay finite.
 LARGEST_NUMBER = 1e140
 
@@ -98,7 +99,7 @@ def exceeds_floats(values: Values) -> bool:
     whole = pa.types.is_integer(type) or (pa.types.is_decimal(type) and type.scale == 0)
     if not whole or type.bit_width < 64:
         return False
-    return any(abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values())
+    return any(abs(end or 0) > EXACT_IN_FLOAT for end in pc.min_max(values).as_py().values())
 
 
 def state_text(value: Any) -> str | None:

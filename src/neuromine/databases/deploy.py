@@ -140,11 +140,8 @@ class InDatabase:
                 )
             if not scale:
                 # Between two classes that are all but tied, either is right.
-                [[chosen]] = [
-                    encode_targets(
-                        [target], bind(pa.table({target.name: theirs[names[0]]}), [target])
-                    )
-                ]
+                labels = bind(pa.table({target.name: theirs[names[0]]}), [target])
+                [chosen] = encode_targets([target], labels)
                 shares = np.array(
                     [*(as_numbers(ours[name]) for name in names[2:]), np.zeros(len(ours))]
                 )

@@ -8,9 +8,8 @@ import pyarrow as pa
 
 from neuromine.cases.columns import Column, StateCoding
 from neuromine.cases.encoder import StateNumbers
+from neuromine.cases.values import EXACT_IN_FLOAT
 from neuromine.model import WARNINGS, Model
-
-_EXACT_WHOLE_NUMBERS = 2**53
 
 
 class Names:
@@ -50,7 +49,7 @@ def known_values(column: Column, coding: StateCoding) -> tuple[dict[Any, int], i
     if column.type == "float":
         # A 32-bit 0.1 may arrive as 0.1, or widened to 0.10000000149011612.
         return numbers | {float(np.float32(x)): place for x, place in numbers.items()}, null
-    exact = len(numbers) == len(named) and _all_within(numbers, _EXACT_WHOLE_NUMBERS)
+    exact = len(numbers) == len(named) and _all_within(numbers, EXACT_IN_FLOAT)
     return numbers if exact or column.type == "double" else named, null
 
 
@@ -68,5 +67,5 @@ def class_values(model: Model, target: Column, whole_bits: int = 64) -> list[Any
     return values if plain else list(target.coding.states)
 
 
-def _all_within(numbers: Iterable[float], limit: int) -> bool:
+def _all_within(numbers: Iterable[float], limit: float) -> bool:
     return all(abs(number) < limit for number in numbers)

@@ -1,12 +1,8 @@
 """Activations, in place, with their slopes kept for the backward pass."""
 
-from typing import Any
-
 from neuromine.kernels.codes import RELU, SIGMOID, SILU, TANH
 from neuromine.kernels.compiling import inner
-from neuromine.kernels.lanes import WIDTH, exp, filled, if_positive, load, maximum, store
-
-Pointer = Any
+from neuromine.kernels.lanes import WIDTH, Pointer, exp, filled, if_positive, load, maximum, store
 
 
 @inner

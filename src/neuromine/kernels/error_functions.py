@@ -5,9 +5,7 @@ from typing import Any
 
 from neuromine.kernels.codes import BINARY_ENTROPY, CROSS_ENTROPY, SPREAD, SQUARED
 from neuromine.kernels.compiling import inner
-from neuromine.kernels.lanes import at
-
-Pointer = Any
+from neuromine.kernels.lanes import Pointer, at
 
 _SMALLEST_PROBABILITY = 1e-15
 # One wild residual may pull a spread this hard and no harder.

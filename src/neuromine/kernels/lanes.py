@@ -17,6 +17,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from neuromine.kernels.codes import EXP_LIMIT
 
+Pointer = Any  # what `at` gives
+
 WIDTH = 8
 _LINE_BITS = 512
 _I32 = ir.IntType(32)

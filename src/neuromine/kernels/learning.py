@@ -13,7 +13,7 @@ from neuromine.kernels.codes import BIAS, CURVE, LEARNS, SETS_DELTAS, TABLE_WIDT
 from neuromine.kernels.compiling import inner, kernel
 from neuromine.kernels.error_functions import blame
 from neuromine.kernels.hashing import mix, shuffle
-from neuromine.kernels.lanes import WIDTH, at, filled, load, store
+from neuromine.kernels.lanes import WIDTH, Pointer, at, filled, load, store
 from neuromine.kernels.passes import (
     CASES_PER_LINE,
     add_gradient,
@@ -25,8 +25,6 @@ from neuromine.kernels.passes import (
 from neuromine.kernels.tables import steps_gradient, tabulate
 from neuromine.kernels.team import NOTHING, ORDERS, claim, finish, portion, post
 from neuromine.kernels.updates import GRADIENT, WEIGHTS, Update, descend
-
-Pointer = Any
 
 # What `run` is asked for. A helper joins the rounds of another thread's `run` on the same task.
 MEASURE, DIFFERENTIATE, LEARN, HELP = range(4)

@@ -29,6 +29,7 @@ from neuromine.kernels.compiling import inner, kernel
 from neuromine.kernels.hashing import mix
 from neuromine.kernels.lanes import (
     WIDTH,
+    Pointer,
     at,
     filled,
     gather,
@@ -41,8 +42,6 @@ from neuromine.kernels.lanes import (
 from neuromine.kernels.products import add_correlation, add_product, pitch
 from neuromine.kernels.tables import add_curves, add_lookup, curve_gradient, lookup_gradient
 from neuromine.kernels.team import portion
-
-Pointer = Any
 
 # Cases are worked on in whole cache lines of float32.
 CASES_PER_LINE = 16

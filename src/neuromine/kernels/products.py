@@ -10,6 +10,7 @@ from typing import Any
 from neuromine.kernels.compiling import inner
 from neuromine.kernels.lanes import (
     WIDTH,
+    Pointer,
     at,
     filled,
     fma,
@@ -21,8 +22,6 @@ from neuromine.kernels.lanes import (
     store,
     totals,
 )
-
-Pointer = Any
 
 # This many rows of values stay in the first-level cache while all the deltas go by.
 _PANEL = 16

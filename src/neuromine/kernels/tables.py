@@ -11,6 +11,7 @@ from neuromine.kernels.codes import CURVE, CURVES_PER_TABLE, LEARNS, TABLE_WIDTH
 from neuromine.kernels.compiling import inner, kernel
 from neuromine.kernels.lanes import (
     WIDTH,
+    Pointer,
     at,
     filled,
     floor,
@@ -21,8 +22,6 @@ from neuromine.kernels.lanes import (
     scatter_add,
     store,
 )
-
-Pointer = Any
 
 
 @inner

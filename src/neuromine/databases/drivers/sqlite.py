@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from neuromine.cases.values import Values
+from neuromine.cases.values import EXACT_IN_FLOAT, Values
 from neuromine.databases import arrays
 from neuromine.databases.connection import (
     MEMORY,
@@ -72,7 +72,7 @@ def _survives_floats(decimals: Values) -> bool:
     with suppress(pa.ArrowInvalid):
         floats = decimals.cast(pa.string()).cast(pa.float64())
         return floats.cast(pa.string()).cast(decimals.type).equals(decimals) and all(
-            abs(end or 0) < 2**53 for end in pc.min_max(floats).as_py().values()
+            abs(end or 0) < EXACT_IN_FLOAT for end in pc.min_max(floats).as_py().values()
         )
     return False
 

@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neuromine.cases.tables import MOST_COLUMNS
 from neuromine.cases.text import Spelling, is_text
 from neuromine.cases.text_numbers import EXACT_IN_FLOAT
 from neuromine.errors import NeuromineError
 
-MOST_COLUMNS = 2_000
 LONGEST_CELL = 1_000_000
 # Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
 PADDING = " \t\r\n\0\u00a0\u202f\u3000\ufeff"
