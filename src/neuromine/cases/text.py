@@ -170,7 +170,7 @@ def is_text(data_type: pa.DataType) -> bool:
     return data_type in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def kind_of(word: str) -> Kind | None:
+def written_kind(word: str) -> Kind | None:
     """What one trimmed value looks like, if anything."""
     if _FULL_WIDTH.search(word):
         word = unicodedata.normalize("NFKC", word)
@@ -218,7 +218,7 @@ def _words(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 def _infer(name: str, text: pa.ChunkedArray) -> _Column | None:
     sample = _sample(text)
-    kinds = [kind_of(word.strip()) for word in sample]
+    kinds = [written_kind(word.strip()) for word in sample]
     kind = max(_SHAPES, key=kinds.count)
     if not sample or 2 * kinds.count(kind) < len(kinds) or all(map(_IP_ADDRESS.fullmatch, sample)):
         return None

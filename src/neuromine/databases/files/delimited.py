@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from neuromine.cases.text import Spelling, kind_of
+from neuromine.cases.text import Spelling, written_kind
 from neuromine.databases.files import layout
 from neuromine.databases.files.tables import (
     LONGEST_CELL,
@@ -88,7 +88,7 @@ def _find_delimiter(lines: list[str]) -> str:
         width = statistics.mode([width for width in widths if width > 1] or [0])
         if not width or (widths[0] == 1 and 2 * widths.count(1) > len(rows)):
             return 0, False, 0
-        if widths[0] == 1 and all(kind_of(delimiter.join(row).strip()) for row in rows[1:]):
+        if widths[0] == 1 and all(written_kind(delimiter.join(row).strip()) for row in rows[1:]):
             return 0, False, 0  # One column of values such as 1,5.
         if delimiter in " :" and not _fits_perfectly(rows, delimiter):
             return 0, False, 0
@@ -108,8 +108,8 @@ def _fits_perfectly(rows: list[list[str]], delimiter: str) -> bool:
     if len({len(layout.filled(row)) for row in rows}) > 1:
         return False
     last = layout.filled(rows[-1])
-    kinds = set(map(kind_of, last))
-    return kinds == {"number"} or (kinds != {None} and not kind_of(delimiter.join(last)))
+    kinds = set(map(written_kind, last))
+    return kinds == {"number"} or (kinds != {None} and not written_kind(delimiter.join(last)))
 
 
 def _read_regular(

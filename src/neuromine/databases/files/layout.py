@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.cases.text import MISSING_MARKERS, Spelling, infer_types, kind_of
+from neuromine.cases.text import MISSING_MARKERS, Spelling, infer_types, written_kind
 from neuromine.databases.files.tables import PADDING, check_width
 from neuromine.errors import NeuromineError
 
@@ -53,7 +53,7 @@ def find_header(head: Sequence[Row], notes: list[str]) -> tuple[list[str], int]:
     if _is_data(head[at], head[at + 1 :]):
         notes.append("The first row holds values, so the columns are named column1, column2, ...")
         return [""] * len(head[at]), at
-    if all(map(kind_of, filled(head[at])[-2:])):
+    if all(map(written_kind, filled(head[at])[-2:])):
         notes.append(f"Took {_quoted(head[at])} as the names of the columns.")
     return list(head[at]), at + 1
 
@@ -65,7 +65,7 @@ def count_before_footnotes(rows: Sequence[Row], notes: list[str]) -> int:
         cells = filled(rows[index])
         if not cells:
             end = index
-        elif len(cells) > 1 or " " not in cells[0] or kind_of(cells[0]):
+        elif len(cells) > 1 or " " not in cells[0] or written_kind(cells[0]):
             break
     if footnotes := [row for row in rows[end:] if filled(row)]:
         first = _quoted(footnotes[0])
@@ -89,7 +89,7 @@ def data_rows(columns: Sequence[pa.ChunkedArray], notes: list[str]) -> np.ndarra
         return [column[index].as_py() or "" for column in columns]
 
     first, last = row(kept[0]), row(kept[-1])
-    if not any(map(kind_of, first)) and _is_units(first, [row(index) for index in kept[1:6]]):
+    if not any(map(written_kind, first)) and _is_units(first, [row(index) for index in kept[1:6]]):
         notes.append(f"Passed over a row of units below the header: {_quoted(first)}.")
         kept = kept[1:]
     if _TOTAL.fullmatch(filled(last)[0]):
@@ -118,7 +118,7 @@ def _is_title(head: Sequence[Row], index: int, width: int) -> bool:
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row that should hold names is instead like the rows below it."""
     below = [other for other in below if len(other) == len(row)][:10]
-    numbers = [cell for cell in row if kind_of(cell) == "number"]
+    numbers = [cell for cell in row if written_kind(cell) == "number"]
     if not numbers or _are_labels(numbers):
         return False
     if not below:
@@ -126,10 +126,10 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     above_values = [
         cell
         for position, cell in enumerate(row)
-        if cell and any(kind_of(other[position]) for other in below)
+        if cell and any(written_kind(other[position]) for other in below)
     ]
     return bool(above_values) and all(
-        kind_of(cell) or cell.lower() in MISSING_MARKERS for cell in above_values
+        written_kind(cell) or cell.lower() in MISSING_MARKERS for cell in above_values
     )
 
 
@@ -148,11 +148,13 @@ def _are_labels(numbers: list[str]) -> bool:
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     words = {at: cell for at, cell in enumerate(row) if cell.lower() not in MISSING_MARKERS}
     units = [
-        cell for at, cell in words.items() if all(kind_of(other[at]) == "number" for other in below)
+        cell
+        for at, cell in words.items()
+        if all(written_kind(other[at]) == "number" for other in below)
     ]
     if units and all(cell[0] + cell[-1] in ("()", "[]") for cell in words.values()):
         return True
-    if not all(any(kind_of(other[at]) for other in below) for at in words):
+    if not all(any(written_kind(other[at]) for other in below) for at in words):
         return False  # A column of text has no unit, so this is one of its values.
     # One word repeated, such as "unknown", is more likely a row of missing values.
     return len(set(units)) > 1 or (len(units) == len(words) > 0 and not all(row))
@@ -164,10 +166,10 @@ def _is_totals(row: Row, above: Sequence[pa.ChunkedArray]) -> bool:
     at = row.index(label)
     if pc.any(pc.equal(above[at], label)).as_py():
         return False
-    if kind_of(above[at][-1].as_py() or ""):
+    if written_kind(above[at][-1].as_py() or ""):
         return True
     for cell, column in zip(row, above, strict=True):
-        if kind_of(cell) != "number":
+        if written_kind(cell) != "number":
             continue
         text = pa.table({"x": pa.chunked_array([*column.chunks, [cell]], pa.string())})
         typed, spellings = infer_types(text, ["x"], hint=Spelling("."), lenient=True)
