@@ -51,6 +51,7 @@ def test_file_names():
     [
         *(PLAIN.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
         PLAIN.replace("é", "e\u0301"),
+        PLAIN.replace(" ", "\u00a0"),
         PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
         PLAIN.replace("\n", ",,\n"),
@@ -77,6 +78,8 @@ def test_same_table(saved, content):
         ("Exported,2024-01-31\nBy,Ann\n\n" + PLAIN, "2 rows above"),
         (HEADER + ",EUR,pieces\n" + BODY, "units"),
         (PLAIN + "Total,7.75,60\n", "totals"),
+        (PLAIN + "Total sales,7.75,60\n", "totals"),
+        (PLAIN + ",7.75,60\n", "totals"),
         (PLAIN + "\nSource: the shop\n", "Source"),
         (PLAIN + ",,\n", "no values"),
     ],
@@ -90,6 +93,8 @@ def test_passed_over_with_a_note(saved, content, note):
     ("content", "columns"),
     [
         ("firm,n\nShell,1\nBP,2\nTotal,9", {"firm": ["Shell", "BP", "Total"], "n": [1, 2, 9]}),
+        ("a,n\nx,1\ny,2\n,3", {"a": ["x", "y", None], "n": [1, 2, 3]}),
+        ("a,n\nx,1\ny,2\nz,3\n,4", {"a": ["x", "y", "z", None], "n": [1, 2, 3, 4]}),
         (",a\n0,x\n1,y", {"column1": [0, 1], "a": ["x", "y"]}),
         ("5.1,a\n4.9,b", {"column1": [5.1, 4.9], "column2": ["a", "b"]}),
         ("land,2019,2020\nx,1,2", {"land": ["x"], "2019": [1], "2020": [2]}),
@@ -102,6 +107,40 @@ def test_passed_over_with_a_note(saved, content, note):
 )
 def test_every_real_row_is_kept(saved, content, columns):
     assert rows(saved(content)) == pa.table(columns).to_pylist()
+
+
+SALES = "area,shop,n,sum\n"
+EAST, WEST = "East,a,1,1.5\nEast,b,4,2\n", "West,c,7,3\nWest,d,2,4.25\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{EAST}Subtotal,,5,3.5\n{WEST}",
+        f"{EAST}Subtotal,,5,3.5\n{WEST}Subtotal,,9,7.25\nTotal,,14,10.75",
+        f"{EAST}East Total,,5,3.5\n{WEST}West Total,,9,7.25\nGrand Total,,14,10.75",
+        f"{EAST}East,Total,5,1.75\n\n{WEST}West,Total,9,3.63",
+        f"{EAST}Subtotal,,5,3.5\nTotal,,5,3.5\n{WEST}Subtotal,,9,7.25\nTotal,,9,7.25",
+    ],
+)
+def test_subtotals_are_passed_over(saved, body):
+    assert rows(saved(SALES + body)) == rows(saved(SALES + EAST + WEST))
+    assert "of totals" in "".join(read_file(saved(SALES + body)).notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("id,firm,n\n1,Shell,5\n2,BP,6\n3,Total,9\n4,Eni,2", "Kept 1 row"),
+        ("firm,n\nBP,1\nEni,2\nTotal,3\nBP,1\nTotal,5\nTotal,8\nEni,1", "Kept 3 rows"),
+        ("cover,n\nPartial,1\nTotal,1\nPartial,1\nTotal,1\nNone,1", "Kept 2 rows"),
+        ("film,n\nUp,1\nJaws,2\nTotal Recall,4\nHeat,3", ""),
+    ],
+)
+def test_a_label_alone_makes_no_subtotal(saved, content, note):
+    found = read_file(saved(content))
+    assert found.table.num_rows == content.count("\n")
+    assert [line[: len(note)] for line in found.notes] == ([note] if note else [])
 
 
 def test_header_only(saved):
@@ -119,6 +158,7 @@ def test_accent_far_into_a_file(saved):
         ("a.csv", PLAIN + "x,1\n", "line 5 has 2 values"),
         ("a.csv", 'Title\n\na,b\n"x\ny",1\nz,2,3\nw,4', "line 6 has 3 values"),
         ("a.csv", 'a,b\n1,"x\n2,y\n3,z\n', "line 2 opens a quote"),
+        ("a.csv", "sep=;\r\né;b\r\n1;2\r\n3", "line 4 has 1 value"),
         ("a.csv", "a,b,A\n1,2,3", "columns 1 and 3"),
         ("a.csv", "", "empty"),
         ("a.csv", "\n \n", "empty"),
@@ -129,6 +169,9 @@ def test_accent_far_into_a_file(saved):
         ("a.csv.gz", gzip.compress(PLAIN.encode())[:-12], "damaged"),
         ("a.parquet", "PAR1", "damaged"),
         ("a.xlsx", PLAIN, "not a workbook"),
+        ("a.xlsx", b"PK\x03\x04", "not a workbook"),
+        ("a.jsonl", json.dumps(dict.fromkeys(range(2001), 1)) + "\n{}\n{", "2,000"),
+        ("a.json", json.dumps([{"a": "x" * 1_000_001}]), "1,000,000"),
         ("a.jsonl", '{"a": 1}\n{"a": }', "line 2"),
         ("a.json", "[1, 2]", "record 1"),
         ("a.json", '[{"a": 1, "a": 2}]', "two fields"),
@@ -141,6 +184,16 @@ def test_accent_far_into_a_file(saved):
 def test_refusals(saved, name, content, message):
     with pytest.raises(NeuromineError, match=f"{name}.*{message}"):
         read_file(saved(content, name))
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "jsonl.bz2", "tsv.zst", "xlsx"])
+def test_unpacked_size_has_a_limit(tmp_path, monkeypatch, ending):
+    path = tmp_path / f"a.{ending}"
+    write_file(pa.table({"x": ["the same again"] * 1000}), path)
+    monkeypatch.setattr("neuromine.databases.files.tables.MOST_UNPACKED_BYTES", 14_000)
+    assert path.stat().st_size < 14_000
+    with pytest.raises(NeuromineError, match="unpacks to more than the limit"):
+        read_file(path)
 
 
 def test_paths(saved, tmp_path):

@@ -21,33 +21,34 @@ from neuromine.databases.files.tables import (
     trimmed,
 )
 from neuromine.errors import NeuromineError
+from neuromine.threads import map_on_threads
 
-_SEP_LINE = re.compile(r'"?sep=([^\0\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SEP_LINE = re.compile(r'"?sep=([^\0\r\n"])"?[,;\t]*[\r\n]+', re.IGNORECASE)
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _HINTS = {",": Spelling(decimal="."), ";": Spelling(decimal=",")}
 _HEAD_LINES = 1_000
 _NO_DELIMITER = "\x1f"
 
 
-def read_delimited(text: str) -> FileTable:
+def read_delimited(utf8: bytes) -> FileTable:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    declared = _SEP_LINE.match(text)
+    lines = [line[0].decode() for line in islice(_LINE.finditer(utf8), _HEAD_LINES)]
+    line_sizes = [len(line.encode()) for line in lines]
+    declared = _SEP_LINE.match(lines[0]) if lines else None
     if declared:
-        text = text[declared.end() :]  # Its line end stays, so that lines keep their numbers.
-    lines = [line[0] for line in islice(_LINE.finditer(text), _HEAD_LINES)]
+        lines[0] = "\n"  # A blank line stays, so that the others keep their numbers.
     delimiter = declared[1] if declared else _find_delimiter(lines)
 
     notes: list[str] = []
     head, ends = _head(lines, delimiter)
     header, first_row = layout.find_header(head, notes)
     lines_above = ends[first_row - 1] if first_row else 0
-    start = sum(map(len, lines[:lines_above]))
-    end = len(text)
-    while end > start and text[end - 1] in "\r\n":
+    start, end = sum(line_sizes[:lines_above]), len(utf8)
+    while end > start and utf8[end - 1] in b"\r\n":
         end -= 1
-    columns = _read_regular(text, start, end, delimiter, len(header))
+    columns = _read_regular(utf8, start, end, delimiter, len(header))
     if columns is None:
-        columns = _read_by_row(text[start:end], delimiter, header, lines_above, notes)
+        columns = _read_by_row(utf8[start:end].decode(), delimiter, header, lines_above, notes)
 
     kept = layout.data_rows(columns, notes)
     if len(kept) < len(columns[0]):
@@ -113,18 +114,20 @@ def _fits_perfectly(rows: list[list[str]], delimiter: str) -> bool:
 
 
 def _read_regular(
-    text: str, start: int, end: int, delimiter: str, width: int
+    utf8: bytes, start: int, end: int, delimiter: str, width: int
 ) -> list[pa.ChunkedArray] | None:
     """The fast path, or None for a file that Arrow rejects or might misread."""
-    quoted = text.find('"', start) >= 0
-    if delimiter == " " or not delimiter.isascii() or (quoted and f'{delimiter} "' in text):
+    quoted = utf8.find(b'"', start) >= 0
+    if (
+        delimiter == " "
+        or not delimiter.isascii()
+        or (quoted and f'{delimiter} "'.encode() in utf8)
+    ):
         return None
     names = [str(position) for position in range(width)]
-    encoded = owned_by_arrow(text)  # Slicing the bytes saves a copy of the text.
-    body = encoded[len(text[:start].encode()) : len(encoded) - (len(text) - end)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
+            pa.BufferReader(owned_by_arrow(utf8)[start:end]),
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=width > 1
@@ -140,10 +143,10 @@ def _read_regular(
         return None
     if quoted:
         # Arrow lets a quote that is never closed swallow the rows after it.
-        breaks = text.count("\n", start, end) or text.count("\r", start, end)
+        breaks = utf8.count(b"\n", start, end) or utf8.count(b"\r", start, end)
         if breaks >= table.num_rows:
             return None
-    return [trimmed(column) for column in table.columns]
+    return map_on_threads(trimmed, table.columns)
 
 
 def _read_by_row(
@@ -154,7 +157,7 @@ def _read_by_row(
     rows, starts = [], [lines_above + 1]
     try:
         for row in reader:
-            rows.append(row)
+            rows.append(tuple(row))  # The garbage collector soon stops visiting a tuple of text.
             starts.append(lines_above + reader.line_num + 1)
     except csv.Error as error:
         raise _unreadable(starts[-1], error) from None
@@ -170,12 +173,12 @@ def _read_by_row(
                 continue
             if (row and len(row) < n_named) or layout.filled(row[width:]):
                 raise _ragged(line, row, width, delimiter)
-            row = (row + [""] * width)[:width]
+            row = (row + ("",) * width)[:width]
         regular.append(row)
     return [text_column([row[at] for row in regular]) for at in range(width)]
 
 
-def _ragged(line: int, row: list[str], width: int, delimiter: str) -> NeuromineError:
+def _ragged(line: int, row: layout.Row, width: int, delimiter: str) -> NeuromineError:
     fix = (
         f"Put quotes round a value that holds {delimiter!r}"
         if len(row) > width

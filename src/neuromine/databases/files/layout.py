@@ -3,27 +3,21 @@
 Each rule errs towards keeping a row, and adds a note for whatever it passes over.
 """
 
-import re
 import statistics
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from neuromine.cases.text import MISSING_MARKERS, Spelling, infer_types, written_kind
+from neuromine.cases.text import MISSING_MARKERS, written_kind
+from neuromine.databases.files import totals
 from neuromine.databases.files.tables import PADDING, check_width
 from neuromine.errors import NeuromineError
 
 Row = Sequence[str]
 
 HEAD_ROWS = 100
-_TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|gesamtsumme|gesamtergebnis|somme|suma)"
-    r"( general| général)?\s*:?|合計|合计|итого",
-    re.IGNORECASE,
-)
 
 
 def filled(row: Row) -> list[str]:
@@ -85,19 +79,50 @@ def data_rows(columns: Sequence[pa.ChunkedArray], notes: list[str]) -> np.ndarra
     if len(kept) < 3:
         return kept
 
-    def row(index: int) -> list[str]:
-        return [column[index].as_py() or "" for column in columns]
-
-    first, last = row(kept[0]), row(kept[-1])
-    if not any(map(written_kind, first)) and _is_units(first, [row(index) for index in kept[1:6]]):
+    first, below = _row(columns, kept[0]), [_row(columns, index) for index in kept[1:6]]
+    if not any(map(written_kind, first)) and _is_units(first, below):
         notes.append(f"Passed over a row of units below the header: {_quoted(first)}.")
         kept = kept[1:]
-    if _TOTAL.fullmatch(filled(last)[0]):
-        if _is_totals(last, [column.take(kept[:-1]) for column in columns]):
-            notes.append(f"Passed over a totals row at the end: {_quoted(last)}.")
-            return kept[:-1]
+    return _without_closing_total(columns, _without_subtotals(columns, kept, notes), notes)
+
+
+def _without_subtotals(
+    columns: Sequence[pa.ChunkedArray], kept: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    labelled = totals.labelled_rows(columns)
+    if not len(labelled):
+        return kept
+    is_labelled = np.isin(kept, labelled)
+    adds_up = totals.subtotals([column.take(kept) for column in columns], is_labelled)
+    if len(dropped := kept[adds_up]):
+        first = _row(columns, dropped[0])
+        notes.append(f"Passed over {_rows(len(dropped))} of totals, from {_quoted(first)}.")
+    # The last row has a rule and a note of its own, and a film named Total Recall needs none.
+    if len(doubtful := kept[:-1][(is_labelled & ~adds_up)[:-1]]):
+        first = _row(columns, doubtful[0])
+        if len(dropped) or any(map(totals.is_label, first)):
+            count = _rows(len(doubtful))
+            notes.append(f"Kept {count} labelled Total but not adding up, from {_quoted(first)}.")
+    return kept[~adds_up]
+
+
+def _without_closing_total(
+    columns: Sequence[pa.ChunkedArray], kept: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    last = _row(columns, kept[-1])
+    has_label = totals.is_label(filled(last)[0])
+    if not has_label and not totals.is_bare(last):
+        return kept
+    if totals.is_closing_total(last, [column.take(kept[:-1]) for column in columns]):
+        notes.append(f"Passed over a totals row at the end: {_quoted(last)}.")
+        return kept[:-1]
+    if has_label:
         notes.append(f"Kept the last row, which does not add up the others: {_quoted(last)}.")
     return kept
+
+
+def _row(columns: Sequence[pa.ChunkedArray], index: int) -> list[str]:
+    return [column[index].as_py() or "" for column in columns]
 
 
 def _is_title(head: Sequence[Row], index: int, width: int) -> bool:
@@ -158,27 +183,6 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
         return False  # A column of text has no unit, so this is one of its values.
     # One word repeated, such as "unknown", is more likely a row of missing values.
     return len(set(units)) > 1 or (len(units) == len(words) > 0 and not all(row))
-
-
-def _is_totals(row: Row, above: Sequence[pa.ChunkedArray]) -> bool:
-    """A label is not enough, since Total is also the name of a company."""
-    label = filled(row)[0]
-    at = row.index(label)
-    if pc.any(pc.equal(above[at], label)).as_py():
-        return False
-    if written_kind(above[at][-1].as_py() or ""):
-        return True
-    for cell, column in zip(row, above, strict=True):
-        if written_kind(cell) != "number":
-            continue
-        text = pa.table({"x": pa.chunked_array([*column.chunks, [cell]], pa.string())})
-        typed, spellings = infer_types(text, ["x"], hint=Spelling("."), lenient=True)
-        if spellings:
-            values = typed["x"].to_numpy().astype(float)
-            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
-                return True
-    # Formulas that were never calculated leave the label alone in its row.
-    return len(filled(row)) == 1 and len(row) > 2
 
 
 def _quoted(row: Row) -> str:

@@ -1,6 +1,8 @@
 """From a path to a table: opens the file and hands it to the reader for its format."""
 
+import codecs
 import contextlib
+import io
 import os
 import re
 import sys
@@ -19,6 +21,7 @@ from neuromine.databases.files.spreadsheets import read_spreadsheet
 from neuromine.databases.files.tables import (
     LONGEST_CELL,
     FileTable,
+    check_unpacked_size,
     check_width,
     named_table,
     owned_by_arrow,
@@ -33,7 +36,8 @@ _BINARY_SIGNATURES = {
     b"\x28\xb5\x2f\xfd": "a .zst archive",
     b"SQLite format 3\0": "a SQLite database",
 }
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_BLOCK_BYTES = 1 << 22
+_JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
 
 
 class _QuickToScan(bytes):
@@ -84,11 +88,10 @@ def _read(name: str, sheet: str | None) -> FileTable:
         return _read_parquet(data)
     if ending in formats.SPREADSHEET_ENDINGS:
         return read_spreadsheet(data, sheet)
-    text = _text(_decompressed(data, compression) if compression else data)
-    del data
-    if "json" in ending or (piped and _JSON_START.match(text)):
-        return read_records(text)
-    return read_delimited(text)
+    data = _as_utf8(_decompressed(data, compression) if compression else data)
+    if "json" in ending or (piped and _JSON_START.match(data)):
+        return read_records(data.decode())
+    return read_delimited(data)
 
 
 def _check_path(path: Path, ending: str) -> None:
@@ -103,21 +106,27 @@ def _check_path(path: Path, ending: str) -> None:
 
 
 def _decompressed(data: bytes, compression: str) -> bytes:
+    stream = pa.input_stream(pa.py_buffer(data), compression=compression)
+    unpacked = io.BytesIO()
     try:
-        return pa.input_stream(pa.py_buffer(data), compression=compression).read()
+        while block := stream.read(_BLOCK_BYTES):
+            check_unpacked_size(unpacked.tell() + len(block))
+            unpacked.write(block)
     except (OSError, pa.ArrowException):
         raise NeuromineError(
             f"it is damaged, cut short or not {compression} data. Copy or compress it again."
         ) from None
+    return unpacked.getvalue()
 
 
-def _text(data: bytes) -> str:
+def _as_utf8(data: bytes) -> bytes:
     import ftfy
 
     for signature, what in _BINARY_SIGNATURES.items():
         if data.startswith(signature):
             raise NeuromineError(f"it is {what}, not text. Give it the right ending, or unpack it.")
-    return ftfy.guess_bytes(_QuickToScan(data))[0].removeprefix("\ufeff")
+    text, encoding = ftfy.guess_bytes(_QuickToScan(data))
+    return (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
 
 
 def _read_parquet(data: bytes) -> FileTable:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from neuromine.cases.text import Spelling
@@ -15,7 +16,11 @@ _SPACE = re.compile(r"\s*")
 
 def read_records(text: str) -> FileTable:
     notes: list[str] = []
-    documents = list(_documents(text))
+    unread = _documents(text)
+    documents = list(islice(unread, 2))
+    if len(documents) == 2 and isinstance(documents[0], dict):
+        check_width(len(documents[0]))  # Before the other lines are parsed.
+    documents.extend(unread)
     records = _records(documents[0], notes) if len(documents) == 1 else documents
     cells: dict[str, list[Any]] = {}
     for row, record in enumerate(records):

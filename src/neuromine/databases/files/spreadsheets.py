@@ -3,6 +3,7 @@
 import datetime
 import io
 import math
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from neuromine.databases.files import layout
 from neuromine.databases.files.tables import (
     FileTable,
     cell_text,
+    check_unpacked_size,
     check_width,
     named_table,
     text_column,
@@ -57,6 +59,9 @@ def _sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> list[list[A
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
+        if data.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                check_unpacked_size(sum(part.file_size for part in archive.infolist()))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         names = [each.name for each in sheets]
@@ -77,11 +82,11 @@ def _sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> list[list[A
             if best is None or candidate.height > best.height:
                 best = candidate
         if best is None:
-            return []
+            raise NeuromineError("it has no visible, named sheet. Save it again, or give --sheet.")
         if others := [name for name in names if name != best.name]:
             notes.append(f'Read sheet "{best.name}". Use --sheet for another: {listed(others)}.')
         return _cells(best)
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise NeuromineError(
             f"it is damaged, too large, locked by a password or not a workbook ({error}). "
             "Save the table again by itself."

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,8 +17,11 @@ from neuromine.cases.text_numbers import EXACT_IN_FLOAT
 from neuromine.errors import NeuromineError
 
 LONGEST_CELL = 1_000_000
+MOST_UNPACKED_BYTES = 2 * 10**9
 # Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
-PADDING = " \t\r\n\0\u00a0\u202f\u3000\ufeff"
+PADDING = " \t\r\n\0\u00a0\u202f\u200b\u3000\ufeff"
+_FIXED_SPACES = "\u00a0\u2007\u2009\u202f"
+_TO_PLAIN_SPACES = str.maketrans(dict.fromkeys(_FIXED_SPACES, " "))
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,19 @@ def check_width(n_columns: int) -> None:
         )
 
 
+def check_unpacked_size(n_bytes: int) -> None:
+    if n_bytes > MOST_UNPACKED_BYTES:
+        raise NeuromineError(
+            f"it unpacks to more than the limit of {MOST_UNPACKED_BYTES / 1e9:g} GB. "
+            "Save it as a plain .csv file, or load it into a database."
+        )
+
+
 def named_table(header: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> pa.Table:
     """Names a nameless column by its position, or drops it if it is also empty."""
     named: dict[str, pa.ChunkedArray] = {}
     positions: dict[str, int] = {}
-    header = [unicodedata.normalize("NFC", name.strip(PADDING)) for name in header]
+    header = [_normal_form(name.strip(PADDING)) for name in header]
     for position, (name, column) in enumerate(zip(header, columns, strict=True), 1):
         if not name:
             if column.null_count == len(column):
@@ -71,26 +83,34 @@ def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
         return text
     text = pc.utf8_trim(text, PADDING)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        text = _composed(text)
+        text = _normalized(text)
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """macOS stores an accent apart from its letter, which would make é two categories."""
+def _normal_form(word: str) -> str:
+    """Words that look alike must be one category. macOS stores an accent apart from its letter,
+    and text pasted from a web page has no-break spaces."""
+    return unicodedata.normalize("NFC", word).translate(_TO_PLAIN_SPACES)
+
+
+def _normalized(text: pa.ChunkedArray) -> pa.ChunkedArray:
     distinct = text.unique()
-    if not pc.match_substring_regex(distinct, r"\p{Mn}").true_count:
+    if not pc.match_substring_regex(distinct, rf"[\p{{Mn}}{_FIXED_SPACES}]").true_count:
         return text
-    words = [word and unicodedata.normalize("NFC", word) for word in distinct.to_pylist()]
+    words = [word and _normal_form(word) for word in distinct.to_pylist()]
     return pc.take(pa.array(words, text.type), pc.index_in(text, distinct))
 
 
 def _may_be_padded(text: pa.StringArray) -> bool:
     """One look at the bytes spares most columns a copy. Non-ASCII bytes are negative."""
-    data = text.buffers()[2]
-    if data is None or pc.min(pc.binary_length(text)).as_py() == 0:
+    if pc.min(pc.binary_length(text)).as_py() == 0:
         return True
-    signed = pa.Array.from_buffers(pa.int8(), data.size, [None, data]).to_numpy()
-    return bool(signed.min(initial=127) <= ord(" "))
+    return bool(bytes_of(text).view(np.int8).min(initial=127) <= ord(" "))
+
+
+def bytes_of(text: pa.StringArray) -> np.ndarray:
+    """All the cells' bytes, end to end."""
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)
 
 
 def text_column(cells: Sequence[str | None]) -> pa.ChunkedArray:
@@ -136,6 +156,6 @@ def cell_text(value: Any) -> str | None:
     return str(value)
 
 
-def owned_by_arrow(content: str | bytes) -> pa.Buffer:
+def owned_by_arrow(content: bytes) -> pa.Buffer:
     """A copy for Arrow's threads, which abort the process if they free Python's bytes at exit."""
     return pa.scalar(content, pa.large_binary()).as_buffer()
