@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.text_dates import MOMENT, ORDERS, TIME, read_moments, read_times
-from neuromine.cases.text_numbers import NUMBER, are_codes, read_numbers
+from neuromine.cases.text_numbers import ACCOUNTING_ZERO, NUMBER, are_codes, read_numbers
 from neuromine.cases.values import EXACT_IN_FLOAT
 from neuromine.errors import NeuromineError
+from neuromine.threads import map_on_threads
 
 Kind = Literal["number", "moment", "time"]
 
@@ -27,6 +28,7 @@ MISSING_MARKERS = frozenset(
 # A column is meant to be numbers or dates if it has this many distinct ones for each other word.
 _VALUES_PER_STRAY_WORD = 10
 _SAMPLE_SIZE = 48
+_FEWEST_ROWS_FOR_THREADS = 50_000
 
 _SHAPES: dict[Kind, re.Pattern[str]] = {"number": NUMBER, "moment": MOMENT, "time": TIME}
 _READERS = {"number": read_numbers, "moment": read_moments, "time": read_times}
@@ -42,6 +44,7 @@ _CLEAN_FORMS = [
     ("moment", re.compile(_ISO_MOMENT + "(?:Z|[-+][0-9:]+)"), pa.timestamp("us", "UTC")),
 ]
 _POINT_MAY_GROUP = re.compile("[-+]?(?:[0-9]+|[1-9][0-9]{0,2}[.][0-9]{3})")
+_SERIAL_DATE = re.compile("[0-9]{5}(?:[.,][0-9]+)?")
 _FULL_WIDTH = re.compile("[０-９]")
 _IP_ADDRESS = re.compile("[0-9]{1,3}(?:[.][0-9]{1,3}){3}")
 
@@ -115,16 +118,19 @@ def infer_types(
     `hint`. A column that stays ambiguous, or has a few stray words, is an error, or is left as
     text if `lenient`. Returns the table and the spelling of each column that was typed.
     """
+
+    def infer(index: int) -> _Column | None:
+        try:
+            return _infer(table.field(index).name, _as_text(table.column(index)))
+        except NeuromineError:
+            if lenient:
+                return None
+            raise
+
     wanted = set(columns)
-    found: dict[int, _Column] = {}
-    for index, field in enumerate(table.schema):
-        if field.name in wanted and is_text(field.type):
-            try:
-                if column := _infer(field.name, _as_text(table.column(index))):
-                    found[index] = column
-            except NeuromineError:
-                if not lenient:
-                    raise
+    texts = [at for at, f in enumerate(table.schema) if f.name in wanted and is_text(f.type)]
+    inferred = map_on_threads(infer, texts, 1 if len(table) < _FEWEST_ROWS_FOR_THREADS else None)
+    found = {index: column for index, column in zip(texts, inferred, strict=True) if column}
 
     decimal = [given.decimal, _shown(found.values(), "number"), hint.decimal]
     dates = [given.dates, _shown(found.values(), "moment"), hint.dates]
@@ -174,6 +180,8 @@ def written_kind(word: str) -> Kind | None:
     """What one trimmed value looks like, if anything."""
     if _FULL_WIDTH.search(word):
         word = unicodedata.normalize("NFKC", word)
+    if ACCOUNTING_ZERO.match(word):
+        return "number"
     if word.count(".") == 2 and MOMENT.match(word):
         return "moment"  # 15.08.2024 has only digits and points, as a number may
     return next((kind for kind, shape in _SHAPES.items() if shape.match(word)), None)
@@ -285,13 +293,21 @@ def _read(name: str, text: pa.ChunkedArray, kind: Kind, *, declared: bool) -> _C
     for values in readings.values():
         strays = pc.and_(strays, values.is_null())
     n_read = len(words) - words.null_count - strays.true_count
-    if not declared and n_read < _VALUES_PER_STRAY_WORD * max(strays.true_count, 1):
+    at_fault = (strays if strays.true_count else unread).take(rows)
+    # A category comes back, so a word in just one row is a slip even among few values.
+    is_slip = n_read > 1 and pc.sum(at_fault).as_py() == 1
+    if not (declared or is_slip or n_read >= _VALUES_PER_STRAY_WORD * max(strays.true_count, 1)):
         return None
-    row = pc.index((strays if strays.true_count else unread).take(rows), True).as_py()
+    row = pc.index(at_fault, True).as_py()
     word = text[row].as_py().strip()[:60]
     problem = f'Column "{name}", row {row + 1:,}: "{word}" is not {_NOUNS[kind]}'
     if not strays.true_count:
         problem += " in the spelling that the column's other values have"
+    if kind == "moment" and _SERIAL_DATE.fullmatch(word):
+        raise NeuromineError(
+            f"{problem}. If it is a spreadsheet's serial date, format the column as dates there "
+            "and save the file again."
+        )
     mend = f'Correct it, or give --missing "{word}" if it stands for a missing value'
     if declared:
         raise NeuromineError(f"{problem}. {mend}.")

@@ -34,6 +34,7 @@ _DATE = "|".join(
         f"{_DAY}[.]?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
         f"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
         f"{_MONTH},?[-/ ][0-9]{{4}}",
+        f"{_MONTH}(?:-| ?')[0-9]{{2}}",  # A spreadsheet's month. With a space, 24 may be a day.
         f"[0-9]{{4}}[-/ ]{_MONTH}(?:[-/ ][0-9]{{1,2}})?",
     ]
 )
@@ -90,7 +91,8 @@ def _day(fields: list[str], order: str) -> int | None:
         fields = [fields[0][:4], fields[0][4:6], fields[0][6:]]
     elif len(fields) == 2:
         year, month = fields if fields[0].isdigit() and len(fields[0]) == 4 else fields[::-1]
-        fields = [year, month, "1"]
+        fields = [month, "1", year]
+        order = "mdy"
 
     if fields[0] in _MONTHS:
         order = "mdy"

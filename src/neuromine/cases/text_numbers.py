@@ -22,6 +22,8 @@ NUMBER = re.compile(
     "(?P<exponent>(?:[eE][-+]?[0-9]+)?)"
     f"(?P<after>{_SUFFIX}?[{_MINUS})]?{_SUFFIX}?)$"
 )
+# A spreadsheet's accounting format writes zero as a dash beside the currency sign.
+ACCOUNTING_ZERO = re.compile(f"^(?:(?:{_SIGN})[{_SPACES}]*-|-[{_SPACES}]*(?:{_SIGN}))$")
 _DIGITS = {
     # The second kind of grouping is Indian: 12,34,567.
     ".": f"^(?:(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[,{_GROUP_MARKS}][0-9]{{3}})+"
@@ -33,6 +35,7 @@ _DIGITS = {
 
 def read_numbers(words: pa.Array) -> dict[str, pa.Array]:
     """The words' values under each decimal mark, NULL where that mark cannot read one."""
+    words = pc.replace_substring_regex(words, ACCOUNTING_ZERO.pattern, "0")
     parts = pc.extract_regex(words, NUMBER.pattern)
     before, digits, exponent, after = parts.flatten()
     dressing = pc.binary_join_element_wise(before, after, pa.scalar("", words.type))
