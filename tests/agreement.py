@@ -7,13 +7,13 @@ from neuromine.cases.columns import NumberCoding
 
 def assert_agree(model, found, expected):
     """`found` maps column names to lists. Quantities may differ by 1e-5 of their spread."""
-    for target in model.targets:
-        names = model.outputs[target.name]
-        quantity = isinstance(target.coding, NumberCoding)
+    for _, targets, names, _ in model.predictions:
+        coding = model.targets[targets[0]].coding
+        quantity = isinstance(coding, NumberCoding)
         for name in names if quantity else names[1:]:
-            tolerance = 1e-5 * (target.coding.scale if quantity else 1)
+            tolerance = 1e-5 * (coding.scale if quantity else 1)
             np.testing.assert_allclose(
-                found[name], expected[name], rtol=0, atol=tolerance, err_msg=name
+                np.array(found[name], float), expected[name], rtol=0, atol=tolerance, err_msg=name
             )
         if not quantity:
             assert found[names[0]] == expected[names[0]].to_pylist()

@@ -56,7 +56,7 @@ def scoring_rows():
         {'city\'s "name"': "zurich"},
         {'city\'s "name"': "pad  "},
         {'city\'s "name"': "'; DROP TABLE new_rows; --", "shop_id": 10**12},
-        {"size %": 1e300, "select": -(10**15)},
+        {"size %": 1e300, "select": -(10**15), "shop_id": 1},
         {"size %": -1e300, "day": datetime.date(2999, 1, 1)},
         {"size %": 1e-300, "day": datetime.date(1901, 1, 1), "open": None},
     ]

@@ -11,11 +11,14 @@ from neuromine import NeuromineError
 from neuromine.cases import splits
 from neuromine.cases.coding import fit_columns
 from neuromine.cases.encoder import Encoder
-from neuromine.cases.roles import Roles
+from neuromine.cases.roles import Roles, assign_roles, uses_by_name
+from neuromine.engines.request import Request
 
 
-def columns_of(data, encoding="auto", **roles):
-    return {c.name: c for c in fit_columns(pa.table(data), Roles(**roles), encoding)}
+def columns_of(data, encoding="auto", **options):
+    table = pa.table(data)
+    roles = Roles(uses_by_name(Request.of(options).said, table.schema.names))
+    return {c.name: c for c in fit_columns(table, assign_roles(table, roles), encoding)}
 
 
 def encoder_of(data, encoding="auto", **roles):

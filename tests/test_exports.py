@@ -281,7 +281,7 @@ def test_our_file_changes_no_bit(name, trained, awkward):
     added = slice(awkward.num_columns, None)
     assert model.predict(awkward).columns[added] == stored.model.predict(awkward).columns[added]
     assert model.columns == stored.model.columns
-    assert record == replace(stored.record, source=record.source, model_id=0)
+    assert record == replace(stored.record, source=record.source, request={}, model_id=0)
 
 
 def test_an_imported_model_can_be_stored(file, mine, trained):

@@ -21,10 +21,10 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + more
 
 
-def suggestion(name: str, choices: Iterable[str]) -> str:
+def suggestion(name: str, choices: Iterable[str], most: int = 12) -> str:
     """The sentence that follows "there is no `name`"."""
     by_folded = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if near:
         return f' Did you mean "{by_folded[near[0]]}"?'
-    return f" There are: {listed(by_folded.values())}." if by_folded else ""
+    return f" There are: {listed(by_folded.values(), most)}." if by_folded else ""

@@ -1,8 +1,7 @@
 """The public API: a connection to a database, and handles on the models stored there."""
 
 import os
-from collections.abc import Collection, Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, Self
 
@@ -13,22 +12,26 @@ from neuromine.databases.opening import open_database
 from neuromine.databases.record import check_name
 from neuromine.databases.sources import (
     Reading,
+    read_nested,
     read_source,
     user_tables,
     write_table,
 )
 from neuromine.databases.store import Store
 from neuromine.engines import local
-from neuromine.engines.local import Names
-from neuromine.errors import NeuromineError
+from neuromine.engines.preparation import profile
+from neuromine.engines.request import OPTIONS, Request
+from neuromine.errors import NeuromineError, suggestion
 from neuromine.families.registry import DEFAULT_ALGORITHM
 from neuromine.insight import summary
 from neuromine.insight.accuracy import Evaluation
-from neuromine.insight.progress_bar import progress_bar
+from neuromine.insight.profile import Profile
+from neuromine.insight.progress_bar import progress_report
 from neuromine.stored_model import Location, StoredModel
 from neuromine.training.history import History, Report
 
 DEFAULT_DATABASE = "neuromine.duckdb"
+Names = str | Sequence[str] | None
 
 
 def connect(db: Location | None = None, *, store: Location | None = None) -> "Mine":
@@ -60,6 +63,19 @@ class Mine:
         self.database.close()
         self.store.database.close()
 
+    def profile(
+        self, source: Any, target: Names = None, *, nested: Any = None, **options: Any
+    ) -> Profile:
+        """Each column as `train` would take it, and what might mislead a model.
+
+        It takes the options of `train` that are about the columns and the file.
+        """
+        for unknown in options.keys() - OPTIONS:
+            raise NeuromineError(f'There is no option "{unknown}".{suggestion(unknown, OPTIONS)}')
+        request = Request.of(options | {"target": target})
+        found = read_source(source, self.database, request.reading)
+        return profile(found, read_nested(nested, self.database, request.reading), request)
+
     def train(
         self,
         name: str,
@@ -67,43 +83,33 @@ class Mine:
         target: Names = None,
         *,
         algorithm: str = DEFAULT_ALGORITHM,
-        ignore: Names = None,
-        key: Names = None,
-        input: Names = None,
-        discrete: Names = None,
-        continuous: Names = None,
+        nested: Any = None,
         holdout: float | None = None,
         seed: int = 0,
-        order_by: str | None = None,
-        group_by: str | None = None,
         engine: str = "local",
         progress: bool | Report = True,
-        sheet: str | None = None,
-        missing: Collection[str] = (),
-        decimal: str | None = None,
-        dates: str | None = None,
         settings: Mapping[str, Any] | None = None,
-        **more_settings: Any,
+        **options: Any,
     ) -> StoredModel:
         """Train on `source`, test on a holdout, and store the result as a new version of `name`.
+
+        `ignore`, `key`, `input`, `discrete` and `continuous` take columns, and `columns` maps names
+        to words such as "log". `nested` maps names to child tables. `difference`, `per`, `order_by`
+        and `group_by` are as on the command line: see docs/columns.md.
 
         `holdout` is a percentage. The algorithm's settings are the other keywords, or the mapping
         `settings`. `progress` is whether to show a bar, or a function to call with each `Progress`.
         """
         if engine != "local":
             raise NeuromineError(f'There is no engine "{engine}". Training runs on: local.')
-        roles = {"target": target, "ignore": ignore, "key": key, "input": input}
-        roles |= {"discrete": discrete, "continuous": continuous}
-        settings = {**(settings or {}), **more_settings}
-        job = local.Job(name, algorithm, settings, roles, holdout, seed, order_by, group_by)
-        reading = Reading(sheet, missing, decimal, dates)
+        request = Request.of(options | {"target": target})
+        settings = {**(settings or {}), **{k: v for k, v in options.items() if k not in OPTIONS}}
+        job = local.Job(name, algorithm, settings, request, holdout, seed)
         self.store.check_writable()
-        with (
-            progress_bar()
-            if progress is True
-            else nullcontext(progress or (lambda _: None)) as report
-        ):
-            record, fitted = local.train(job, read_source(source, self.database, reading), report)
+        with progress_report(progress) as report:
+            found = read_source(source, self.database, request.reading)
+            children = read_nested(nested, self.database, request.reading)
+            record, fitted = local.train(job, found, children, report)
         return StoredModel(
             self.database, self.store, self.store.save(record, *fitted), fitted.model
         )

@@ -1,7 +1,7 @@
 """A trained model: an encoder, a network, and the way back to the user's labels and units."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.cases.columns import Column, Nested, NumberCoding, StateCoding
+from neuromine.cases.derived import with_derived
 from neuromine.cases.encoder import Encoder
 from neuromine.cases.values import Values, states_as
 from neuromine.errors import NeuromineError, listed
@@ -65,16 +66,31 @@ def name_outputs(targets: Sequence[Column]) -> dict[str, tuple[str, ...]]:
                 return name
             attempt += 1
 
-    names = {}
+    names, baskets = {}, set()
     for target in targets:
-        wanted = [f"predicted_{target.name}"]
-        if isinstance(target.coding, StateCoding):
-            wanted.append(f"probability_{target.name}")
-            wanted += [f"probability_{target.name}_{state}" for state in target.coding.states]
+        name = target.basket or target.name
+        wanted = [f"predicted_{name}", f"probability_{name}"]
+        if target.basket and isinstance(target.origin, Nested):
+            wanted = [*wanted * (name not in baskets), f"probability_{name}_{target.origin.item}"]
+            baskets.add(name)
+        elif isinstance(target.coding, StateCoding):
+            wanted += [f"probability_{name}_{state}" for state in target.coding.states]
         else:
-            wanted.append(f"stdev_{target.name}")
+            wanted[1] = f"stdev_{name}"
         names[target.name] = tuple(map(unique, wanted))
     return names
+
+
+class Prediction(NamedTuple):
+    """What one set of prediction columns is for: a target, or all the items of a nested table.
+
+    `names` is the prediction, its probability or spread, then each class's or item's probability.
+    """
+
+    name: str
+    targets: list[int]
+    names: tuple[str, ...]
+    is_basket: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +118,40 @@ class Model:
     def targets(self) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if column.role == "target")
 
+    @cached_property
+    def predictions(self) -> list[Prediction]:
+        groups: dict[tuple[str, bool], list[int]] = {}
+        for number, target in enumerate(self.targets):
+            groups.setdefault((target.basket or target.name, bool(target.basket)), []).append(
+                number
+            )
+        return [
+            Prediction(name, own, sum((self.outputs[self.targets[i].name] for i in own), ()), many)
+            for (name, many), own in groups.items()
+        ]
+
+    def owned_items(self, prediction: Prediction) -> list[Column]:
+        """The items of a basket, if the case's own are known and so are not to be predicted."""
+        known = any(column.basket == prediction.name for column in self.encoder.columns)
+        return [self.targets[i] for i in prediction.targets if known and prediction.is_basket]
+
+    @cached_property
+    def needed(self) -> list[Column]:
+        """The columns that scoring reads."""
+        owned = [item for each in self.predictions for item in self.owned_items(each)]
+        return list({column.name: column for column in (*owned, *self.encoder.columns)}.values())
+
+    def completed(
+        self,
+        table: pa.Table,
+        nested: Mapping[str, pa.Table] | None = None,
+        *,
+        targets: bool = False,
+    ) -> pa.Table:
+        """`table` with the columns that are worked out from other rows."""
+        wanted = [*self.needed, *self.targets] if targets else self.needed
+        return with_derived(table, self.columns, wanted, nested or {})
+
     @property
     def left_out(self) -> dict[str, str]:
         return {c.name: c.reason for c in self.columns if c.role in ("key", "ignored")}
@@ -121,12 +171,17 @@ class Model:
 
     @cached_property
     def labels(self) -> dict[str, pa.Array]:
-        """Each discrete target's classes, in their original type."""
-        return {
-            target.name: states_as(target.coding.states, target.type)
+        """Each discrete target's classes in their original type, and each basket's items."""
+        labels = {
+            target.name: states_as(target.coding.states, target.label_type)
             for target in self.targets
             if isinstance(target.coding, StateCoding)
         }
+        for name, numbers, _, is_basket in self.predictions:
+            origins = [o for i in numbers if isinstance(o := self.targets[i].origin, Nested)]
+            if is_basket:
+                labels[name] = states_as([o.item for o in origins], origins[0].key_type)
+        return labels
 
     def answers(
         self, bound: Sequence[Values], threads: int | None = None, *, spreads: bool = True
@@ -165,7 +220,8 @@ class Model:
 
     def added_names(self, source_names: Sequence[str], prefix: str = "") -> list[str]:
         """The names of the prediction columns, having checked that a source leaves them free."""
-        names = [prefix + name for own in (*self.outputs.values(), [WARNINGS]) for name in own]
+        names = [prefix + name for each in self.predictions for name in each.names]
+        names.append(prefix + WARNINGS)
         taken = {name.casefold() for name in source_names}
         if clashes := [name for name in names if name.casefold() in taken]:
             raise NeuromineError(
@@ -174,20 +230,43 @@ class Model:
             )
         return names
 
-    def predict(self, table: pa.Table, prefix: str = "", threads: int | None = None) -> pa.Table:
+    def predict(
+        self,
+        table: pa.Table,
+        prefix: str = "",
+        threads: int | None = None,
+        nested: Mapping[str, pa.Table] | None = None,
+    ) -> pa.Table:
         """`table` with the predictions added."""
         source_names = table.schema.names
         names = self.added_names(source_names, prefix)
-        answers, flagged = self.answers(self.encoder.bind(table), threads)
+        cases = self.completed(table, nested)
+        answers, flagged = self.answers(self.encoder.bind(cases), threads)
         added: list[Any] = []
-        for target, answer in zip(self.targets, answers, strict=True):
-            if isinstance(answer, Quantity):
-                added += answer
+        for prediction in self.predictions:
+            own = [answers[number] for number in prediction.targets]
+            if isinstance(own[0], Quantity):
+                added += own[0]
+            elif prediction.is_basket:
+                added += self._next_item(prediction, own, cases)
             else:
-                states = answer.probabilities.T
-                added += [self.labels[target.name].take(states.argmax(0)), states.max(0), *states]
+                states = own[0].probabilities.T
+                added += [
+                    self.labels[prediction.name].take(states.argmax(0)),
+                    states.max(0),
+                    *states,
+                ]
         added.append(self._warnings(flagged))
         return pa.Table.from_arrays([*table.columns, *added], names=[*source_names, *names])
+
+    def _next_item(self, prediction: Prediction, answers: list[Any], cases: pa.Table) -> list[Any]:
+        """The likeliest item that the case lacks, its probability, and every item's."""
+        items = np.array([answer.probabilities[:, 1] for answer in answers])
+        owned = [cases[item.name].to_numpy() for item in self.owned_items(prediction)]
+        open_items = np.where(owned, -1.0, items) if owned else items
+        best = open_items.max(0)
+        winner = pa.array(open_items.argmax(0), mask=best < 0)
+        return [self.labels[prediction.name].take(winner), pa.array(best, mask=best < 0), *items]
 
     def _warnings(self, flagged: NDArray[np.bool_]) -> pa.Array:
         """The flagged columns' names, in source order. Each distinct pattern is worded once."""

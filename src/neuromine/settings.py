@@ -132,6 +132,7 @@ def declared(family: Any) -> dict[str, Setting]:
     return {
         field.name: Setting(field.name, field.default, **field.metadata)
         for field in dataclasses.fields(family)
+        if field.metadata
     }
 
 

@@ -1,34 +1,29 @@
 """Fit each column's coding to the training rows."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
-from neuromine.cases.roles import Roles, assign_roles
+from neuromine.cases.columns import CYCLES, Coding, Column, CycleCoding, NumberCoding
+from neuromine.cases.roles import Assigned
+from neuromine.cases.states import classes, input_states
+from neuromine.cases.uses import Use, period_of
 from neuromine.cases.values import (
     LARGEST_NUMBER,
     Values,
     as_numbers,
     distinct,
     has_value,
-    state_texts,
 )
 from neuromine.errors import NeuromineError, listed
 from neuromine.network.layers import Floats
 from neuromine.threads import map_on_threads
 
 ENCODINGS = ("auto", "zscore", "minmax", "none")
-MOST_CLASSES = 1_000
-MOST_STATES = 1_000
 
-# A column with more states than this pools those with fewer rows than that.
-_STATES_BEFORE_POOLING = 20
-_ROWS_FOR_A_STATE, _ROWS_FOR_A_LIST = 5, 50
 # Inputs are clipped this many spans of the data beyond either end of it.
 _REACH = 10
 _OUTLYING_SHARE = 0.005
@@ -37,83 +32,69 @@ _SMALLEST_SPAN = 1e-290
 
 
 def fit_columns(
-    table: pa.Table, roles: Roles, encoding: str, threads: int | None = None
+    table: pa.Table, assigned: Sequence[Assigned], encoding: str, threads: int | None = None
 ) -> tuple[Column, ...]:
     """Every column of the training rows with its role and, if it is used, its coding."""
+    several = sum(column.role == "target" for column, _ in assigned) > 1
 
-    def coded(assigned: tuple[Column, bool]) -> Column:
-        column, states = assigned
+    def coded(each: Assigned) -> list[Column]:
+        column, use = each
         values = table[column.name]
-        if column.role == "target":
-            return (
-                replace(column, coding=_classes(column.name, values))
-                if states
-                else _quantity(column, values)
-            )
-        if column.role != "input":
-            return column
-        coding = _states(values) if states else _numbers(column, as_numbers(values), encoding)
-        if coding is None:
-            return replace(column, role="ignored", reason="the same in every row")
-        return replace(column, coding=coding)
+        if column.role != "target":
+            return [_input(column, values, use, encoding) if each.is_used else column]
+        target = _target(column, values, use)
+        if use.role != "predict" or not several or target.role != "target":
+            return [target]
+        also = _input(replace(column, role="input", reason=""), values, use, encoding)
+        return [also, target] if also.coding else [target]
 
-    columns = tuple(map_on_threads(coded, assign_roles(table, roles), threads))
-    if not any(column.role == "input" for column in columns):
-        reasons = [f"{c.name} ({c.reason})" for c in columns if c.role != "target"]
-        left_out = f" Left out: {listed(reasons)}." if reasons else ""
-        raise NeuromineError(f"There is no column to learn from.{left_out}")
+    columns = tuple(chain.from_iterable(map_on_threads(coded, assigned, threads)))
+    for role, lack in (("input", "column to learn from"), ("target", "target to learn")):
+        wanted = role == "input" or any(each.column.role == role for each in assigned)
+        if wanted and not any(column.role == role for column in columns):
+            reasons = [f"{c.name} ({c.reason})" for c in columns if not c.coding]
+            left_out = f" Left out: {listed(reasons)}." if reasons else ""
+            raise NeuromineError(f"There is no {lack}.{left_out}")
     return columns
 
 
-def _counted(values: Values) -> tuple[pa.Array, Counter[str | None]]:
-    found, places = distinct(values)
-    counts: Counter[str | None] = Counter()
-    for state, count in zip(state_texts(found), np.bincount(places).tolist(), strict=True):
-        counts[state] += count
-    return found, counts
+def _input(column: Column, values: Values, use: Use, encoding: str) -> Column:
+    coding: Coding | None
+    if use.content == "continuous" and use.coding != "thermometer":
+        coding = _numbers(column, as_numbers(values), use.coding or encoding)
+    elif (
+        use.content == "cyclical"
+        and column.kind != "text"
+        and len(use.order) < 2
+        and not use.coding
+    ):
+        coding = _cycle(column, as_numbers(values), use)
+    else:
+        coding = input_states(column, values, use)
+    if coding is None:
+        return replace(column, role="ignored", reason="the same in every row")
+    return replace(column, coding=coding)
 
 
-def _classes(name: str, values: Values) -> StateCoding:
-    """Classes in the order of their values, as scikit-learn has them."""
-    found, counts = _counted(values.filter(has_value(values)))
-    if len(counts) > MOST_CLASSES:
-        raise NeuromineError(
-            f'The target "{name}" has {len(counts):,} classes; the limit is {MOST_CLASSES:,}. '
-            "Is it a key, or a quantity written as text?"
-        )
-    if len(counts) < 2:
-        raise NeuromineError(
-            f'The target "{name}" has only one class ({listed(counts) or "NULL"}) in the '
-            "training rows, so there is nothing to tell apart."
-        )
-    states = tuple(dict.fromkeys(state_texts(found.take(pc.sort_indices(found)))))
-    return StateCoding(states, tuple(counts[state] for state in states))
+def _target(column: Column, values: Values, use: Use) -> Column:
+    known = has_value(values)
+    if column.origin and len(distinct(values.filter(known))[0]) < 2:
+        # One item among many must not stop the rest.
+        return replace(column, role="ignored", reason="the same in every training row")
+    if use.content == "continuous":
+        return _quantity(column, values)
+    return replace(column, coding=classes(column, values, use))
 
 
-def _null_last(state: str | None) -> tuple[bool, str]:
-    return state is None, state or ""
-
-
-def _states(values: Values) -> StateCoding | None:
-    _, counts = _counted(values)
-    if len(counts) < 2:
+def _cycle(column: Column, numbers: Floats, use: Use) -> CycleCoding | None:
+    """Unless it is told, the period of whole numbers is their span: 0 to 23 makes 24."""
+    finite, period = _finite(numbers), period_of(column.name, use)
+    if not len(finite) or (len(finite) == len(numbers) and finite.min() == finite.max()):
         return None
-    ranked = sorted(counts, key=lambda state: (-counts[state], _null_last(state)))
-    kept = ranked
-    if len(ranked) > _STATES_BEFORE_POOLING:
-        common = sum(counts[state] >= _ROWS_FOR_A_STATE for state in ranked)
-        repeated = sum(counts[state] > 1 for state in ranked[:_STATES_BEFORE_POOLING])
-        kept = ranked[: min(MOST_STATES, max(1, repeated, common))]
-    pooled = ranked[len(kept) :]
-    states = tuple(sorted(kept, key=_null_last))
-    # Values that mostly occur once are names or free text. They are rows, and stay out of a model.
-    private = sum(counts[state] == 1 for state in pooled) > max(_ROWS_FOR_A_LIST, len(ranked) / 2)
-    return StateCoding(
-        states,
-        tuple(counts[state] for state in states),
-        other_count=sum(counts[state] for state in pooled),
-        rare=() if private else tuple(sorted(pooled[:MOST_STATES], key=_null_last)),
-    )
+    if period is None and column.kind == "number" and (finite % 1).any():
+        raise NeuromineError(f'Give the period of "{column.name}", as in cyclical(360).')
+    usual = {"moment": CYCLES["year"], "time": CYCLES["day"]}.get(column.kind)
+    return CycleCoding(period or usual or float(np.ptp(finite)) + 1, len(finite) < len(numbers))
 
 
 def _finite(numbers: Floats) -> Floats:
@@ -175,6 +156,8 @@ def _numbers(column: Column, numbers: Floats, encoding: str) -> NumberCoding | N
     least, most = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
     if least == most and len(finite) in (0, len(numbers)):
         return None
+    if encoding == "log":
+        return _logarithms(finite, missing)
     bottom, top, fill = least, most, float(finite.mean())
     if encoding == "auto":
         # One wild value would otherwise set the scale, and flatten all the others.
@@ -209,6 +192,20 @@ def _numbers(column: Column, numbers: Floats, encoding: str) -> NumberCoding | N
             most=most + span,
         )
     return coding
+
+
+def _logarithms(finite: Floats, missing: bool) -> NumberCoding:
+    """ln(x) if all are positive. Else the least moves to the first step above it: ln(1 + count)."""
+    least, most, shift = float(finite.min()), float(finite.max()), 0.0
+    low = least / _REACH
+    if low < _SMALLEST_SPAN:
+        step = finite[finite > least].min(initial=np.inf) - least if most > least else 1.0
+        low, shift = least, float(max(step, 1e-9 * max(-least, most), _SMALLEST_SPAN)) - least
+    logarithms = np.log(finite + shift)
+    return NumberCoding(
+        float(logarithms.mean()), _deviation(logarithms), low, most + _REACH * (most + shift),
+        float(np.median(finite)), least, most, missing, log_shift=shift,
+    )  # fmt: skip
 
 
 def _cycles(days: Floats, span: float) -> tuple[str, ...]:

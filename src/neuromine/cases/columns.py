@@ -3,19 +3,25 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from neuromine.cases.text import Spelling
 from neuromine.cases.values import Kind
+from neuromine.network.layers import Floats
 
 Role = Literal["input", "target", "key", "ignored"]
+Code = Literal["one-hot", "thermometer", "unit", "circle"]
 
 # Periods in days. Phases count from 1970-01-01 00:00.
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+EXISTENCE = ("Missing", "Existing")
 
 
 @dataclass(frozen=True)
 class NumberCoding:
     """input = (clip(x, low, high) - centre) / scale, with `fill` for x where it is NULL.
 
+    With a `log_shift`, ln(clipped + log_shift) stands for the clipped value.
     A value outside `least` to `most` is flagged. `missing` adds an input that is 1 for NULL;
     without it NULL is flagged too. Each cycle adds its sine and cosine, which are 0 for NULL.
     """
@@ -29,6 +35,15 @@ class NumberCoding:
     most: float
     missing: bool = False
     cycles: tuple[str, ...] = ()
+    log_shift: float | None = None
+
+
+@dataclass(frozen=True)
+class CycleCoding:
+    """A sine and a cosine alone. Both are 0 for NULL, which is flagged unless `missing`."""
+
+    period: float
+    missing: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,20 +52,89 @@ class StateCoding:
 
     `rare` lists values that were among those; anything else is flagged as new. Where there is
     no input for the rest, a new value gives each state's input that state's share of the rows.
+    Under any other `code` than one-hot the states are in order, and `points` gives the inputs.
     """
 
     states: tuple[str | None, ...]
     counts: tuple[int, ...]
     other_count: int = 0
     rare: tuple[str | None, ...] = ()
+    code: Code = "one-hot"
+
+    def points(self) -> dict[str, Floats]:
+        """Each input by its label: a value per state, then the average, for a new one."""
+        named = [state for state in self.states if state is not None]
+        rank = np.arange(len(named))
+        if self.code == "thermometer":
+            points = {f"from {state}": 1.0 * (rank >= i) for i, state in enumerate(named) if i}
+        elif self.code == "unit":
+            points = {"rank": rank / max(1, len(named) - 1)}
+        else:
+            angle = 2 * np.pi * rank / len(named)
+            points = {"sin": np.sin(angle).round(15), "cos": np.cos(angle).round(15)}
+        counts = np.array(self.counts, float)
+        if None in self.states:
+            own = counts[:-1] / counts[:-1].sum()
+            points = {label: np.r_[values, values @ own] for label, values in points.items()}
+            points["is NULL"] = np.r_[np.zeros(len(named)), 1.0]
+        return {label: np.r_[v, v @ counts / counts.sum()] for label, v in points.items()}
 
 
-Coding = NumberCoding | StateCoding
-_CODINGS: dict[str, Any] = {"number": NumberCoding, "states": StateCoding}
+@dataclass(frozen=True, kw_only=True)
+class BucketCoding(StateCoding):
+    """A number's state is how many `edges` are at or below it. NULL, if it has one, is the last.
+
+    A value outside `least` to `most` falls in an end bucket, and is flagged.
+    """
+
+    edges: tuple[float, ...]
+    least: float
+    most: float
+
+
+@dataclass(frozen=True)
+class ExistenceCoding(StateCoding):
+    """The states are `EXISTENCE`: only whether there is a value counts."""
+
+
+Coding = NumberCoding | CycleCoding | StateCoding
+
+
+@dataclass(frozen=True)
+class Change:
+    """A column's rise since the row before, in the order of `order_by`, among the rows that share
+    the values of `per`. With `resets`, a fall means that it began again from zero."""
+
+    counter: str
+    order_by: str
+    per: tuple[str, ...]
+    resets: bool
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A summary of the rows of the nested `table` whose `link` equals the case's `parent`.
+
+    With an `item`, only those whose `key` holds it. With a `value`, the sum of that column; else
+    whether there is a row of the item, or with no item how many rows there are.
+    """
+
+    table: str
+    link: str
+    parent: str
+    key: str | None = None
+    item: str | None = None
+    value: str | None = None
+    key_type: str = "string"
+
+
+Origin = Change | Nested
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column that is both predicted and an input for the other targets is listed twice."""
+
     name: str
     role: Role
     kind: Kind
@@ -58,16 +142,54 @@ class Column:
     coding: Coding | None = None
     reason: str = ""  # why it is left out, or coded other than its type suggests
     spelling: Spelling = field(default_factory=Spelling)
+    origin: Origin | None = None  # how it is worked out, if the source does not hold it
+
+    @property
+    def reads_numbers(self) -> bool:
+        return isinstance(self.coding, NumberCoding | CycleCoding | BucketCoding)
+
+    @property
+    def basket(self) -> str | None:
+        """The nested table, if this says whether a case has one of its items."""
+        match self.origin:
+            case Nested(table, item=str(), value=None):
+                return table
+        return None
+
+    @property
+    def subject(self) -> object:
+        """Columns with one subject give each other away, as an item and its quantity do."""
+        match self.origin:
+            case Nested(table, item=str(item)):
+                return table, item
+        return self.name
+
+    @property
+    def label_type(self) -> str:
+        """The type of a discrete target's predictions: ranges are named in text."""
+        return "string" if isinstance(self.coding, BucketCoding | ExistenceCoding) else self.type
 
 
-def coding_as_json(coding: Coding) -> dict[str, Any]:
-    name = next(name for name, known in _CODINGS.items() if isinstance(coding, known))
-    return {"coding": name, **asdict(coding)}
+_TAGS: dict[str, dict[str, Any]] = {
+    "coding": {
+        "number": NumberCoding,
+        "cycle": CycleCoding,
+        "states": StateCoding,
+        "buckets": BucketCoding,
+        "existence": ExistenceCoding,
+    },
+    "origin": {"change": Change, "nested": Nested},
+}
 
 
-def coding_from_json(data: dict[str, Any]) -> Coding:
-    values: dict[str, Any] = {
-        key: tuple(v) if isinstance(v, list) else v for key, v in data.items()
-    }
-    coding: Coding = _CODINGS[values.pop("coding")](**values)
-    return coding
+def as_tagged(tag: str, value: Coding | Origin | None) -> dict[str, Any] | None:
+    """A coding or an origin, ready for JSON."""
+    if value is None:
+        return None
+    name = next(name for name, known in _TAGS[tag].items() if type(value) is known)
+    return {tag: name, **asdict(value)}
+
+
+def from_tagged(tag: str, data: dict[str, Any]) -> Any:
+    values = {key: tuple(v) if isinstance(v, list) else v for key, v in data.items() if key != tag}
+    return _TAGS[tag][data[tag]](**values)

@@ -1,25 +1,33 @@
 """Decide what each column is for, and whether it holds quantities or categories."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from neuromine.cases.columns import Column
+from neuromine.cases.columns import Column, Origin, Role
+from neuromine.cases.tables import require_columns
 from neuromine.cases.text import Spelling
+from neuromine.cases.uses import Use, parse_use
 from neuromine.cases.values import (
     Values,
     as_numbers,
     distinct,
     exceeds_floats,
+    has_value,
+    is_null,
     kind_of,
     plain_type,
     unpacked,
 )
 from neuromine.errors import NeuromineError
+from neuromine.threads import map_on_threads
 
+_MEASURED, _UNORDERED = ("number", "moment", "time"), ("discrete", "existence-only")
 # Below this many rows, all values being different says little.
 _ROWS_TO_TELL_A_KEY = 20
 _KEY_DISTINCT_SHARE = 0.95
@@ -41,97 +49,156 @@ _CALENDARS = ((1500, 2200), (190001, 220012), (19000101, 22001231))
 class Roles:
     """What the user has said of the columns, by their exact names. The rest is guessed."""
 
-    target: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    key: tuple[str, ...] = ()
-    input: tuple[str, ...] = ()
-    discrete: tuple[str, ...] = ()
-    continuous: tuple[str, ...] = ()
-    group: tuple[str, ...] = ()  # the column, if any, whose values keep their rows together
+    uses: Mapping[str, Use] = field(default_factory=dict)
+    group: str | None = None  # the column whose values keep their rows together
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    reasons: Mapping[str, str] = field(default_factory=dict)  # for uses that we chose for the user
 
-    def __post_init__(self) -> None:
-        for exclusive in (("target", "ignore", "key", "input"), ("discrete", "continuous")):
-            taken: dict[str, str] = {}
-            for role in exclusive:
-                for name in getattr(self, role):
-                    if taken.setdefault(name, role) != role:
-                        raise NeuromineError(
-                            f'Column "{name}" is given as both --{taken[name]} and --{role}.'
-                        )
+    def __getitem__(self, name: str) -> Use:
+        return self.uses.get(name, Use())
 
-    def used(self, table: pa.Table) -> list[Values]:
-        """The columns that the user has not ruled out."""
-        unused = {*self.ignore, *self.key} - {*self.group}
-        return [table[name] for name in table.schema.names if name not in unused]
+    @property
+    def target(self) -> tuple[str, ...]:
+        return tuple(name for name, use in self.uses.items() if use.is_target)
 
+    def answered(self, table: pa.Table) -> NDArray[np.bool_]:
+        """Which rows have something to learn. To an existence-only target, NULL is an answer."""
+        answered = np.zeros(len(table), bool)
+        for name in self.target:
+            answered |= self[name].content == "existence-only" or has_value(table[name])
+        return answered
 
-def assign_roles(table: pa.Table, roles: Roles) -> list[tuple[Column, bool]]:
-    """Each column, not yet coded, and whether it is a category."""
-    assigned = [_assign(name, unpacked(table[name]), roles) for name in table.schema.names]
-    if not any(column.role == "input" for column, _ in assigned):
-        # With nothing else to go on, a counter is the user's x: a year, a step, a position.
-        assigned = [
-            (
-                replace(column, role="input", reason="")
-                if _is_guessed_counter(column, roles)
-                else column,
-                states,
-            )
-            for column, states in assigned
-        ]
-    return assigned
+    def check_not_null(self, table: pa.Table) -> None:
+        for name in (name for name, use in self.uses.items() if use.not_null):
+            if len(rows := np.flatnonzero(is_null(table[name]))):
+                raise NeuromineError(
+                    f'Column "{name}" is declared not-null, but is NULL in {len(rows):,} of the '
+                    f"rows, first in row {rows[0] + 1:,}."
+                )
 
 
-def _is_guessed_counter(column: Column, roles: Roles) -> bool:
-    guessed = column.role == "key" and column.name not in (*roles.key, *roles.group)
-    return guessed and column.kind == "number" and not _IDENTIFIER.search(column.name)
+def uses_by_name(said: Iterable[tuple[str, Any]], names: Collection[str]) -> dict[str, Use]:
+    """Join all that is said of each column, under the table's own spelling of its name."""
+    uses: dict[str, Use] = {}
+    for given, words in said:
+        [name] = require_columns([given], names)
+        uses[name] = uses.get(name, Use()).joined(parse_use(name, words), name)
+    return uses
 
 
-def _assign(name: str, values: Values, roles: Roles) -> tuple[Column, bool]:
-    kind = kind_of(values.type)
-    spelling = roles.spellings.get(name, Spelling())
-    column = Column(name, "input", kind, str(plain_type(values.type)), spelling=spelling)
-    if name in roles.ignore:
-        return replace(column, role="ignored", reason="ignored on request"), False
-    if name in roles.key:
-        return replace(column, role="key", reason="a key, on request"), False
-    if name in roles.group and name not in (*roles.target, *roles.input):
-        return replace(column, role="key", reason="the groups: each tested one is new"), False
-    if name in roles.continuous and kind in ("text", "other"):
-        raise NeuromineError(f'Column "{name}" holds {column.type}, so it cannot be continuous.')
-    if name in roles.target:
-        if kind == "other" or (kind in ("moment", "time") and name not in roles.discrete):
-            raise NeuromineError(
-                f'The target "{name}" holds {column.type}. A target is a number or a category: '
-                "predict a number of days, say, or make it a category with --discrete."
-            )
-        states, reason = _target_content(column, values, roles)
-        return replace(column, role="target", reason=reason), states
-    if kind == "other":
-        return replace(column, role="ignored", reason=f"holds {column.type}"), False
+class Assigned(NamedTuple):
+    """A column, not yet coded. If it is an input or a target, `use` has its content."""
+
+    column: Column
+    use: Use = Use()
+
+    @property
+    def is_used(self) -> bool:
+        return self.column.role in ("input", "target")
+
+    @property
+    def is_quantity(self) -> bool:
+        """Whether near values mean nearly the same."""
+        return self.column.kind in _MEASURED and self.use.content not in _UNORDERED
+
+
+def assign_roles(table: pa.Table, roles: Roles, threads: int | None = None) -> list[Assigned]:
+    """Each column of the table, once."""
+    names = table.schema.names
+    assigned = map_on_threads(lambda n: _assign(n, unpacked(table[n]), roles), names, threads)
+    if any(column.role == "input" for column, _ in assigned):
+        return assigned
+    # With nothing else to go on, a count of the rows is the user's x: a year, a step, a position.
+    return [
+        Assigned(replace(column, role="input", reason=""), replace(use, content="continuous"))
+        if _is_guessed_row_count(column, roles)
+        else Assigned(column, use)
+        for column, use in assigned
+    ]
+
+
+def used_values(table: pa.Table, assigned: Iterable[Assigned], *more: str | None) -> list[Values]:
+    """What makes one case differ from another. Keys do not."""
+    names = [each.column.name for each in assigned if each.is_used]
+    return [table[name] for name in dict.fromkeys([*names, *filter(None, more)])]
+
+
+def is_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name))
+
+
+def names_time(name: str) -> bool:
+    return bool(_TIME.search(name))
+
+
+def _is_guessed_row_count(column: Column, roles: Roles) -> bool:
+    guessed = column.role == "key" and not roles[column.name].role and column.name != roles.group
+    return guessed and column.kind == "number" and not is_identifier(column.name)
+
+
+def _assign(name: str, values: Values, roles: Roles) -> Assigned:
+    use, kind = roles[name], kind_of(values.type)
+    column = Column(
+        name, "input", kind, str(plain_type(values.type)),
+        spelling=roles.spellings.get(name, Spelling()), origin=roles.origins.get(name),
+    )  # fmt: skip
+
+    def left_out(role: Role, reason: str) -> Assigned:
+        return Assigned(replace(column, role=role, reason=roles.reasons.get(name, reason)), use)
+
+    if use.role == "ignore":
+        return left_out("ignored", "ignored on request")
+    if use.role == "key":
+        return left_out("key", "a key, on request")
+    if name == roles.group and not use.role:
+        return left_out("key", "the groups: each tested one is new")
+    content, reason = _declared_content(column, use), ""
+    if use.is_target:
+        _check_target(column, use, content)
+        content, reason = (content, "") if content else _target_content(values)
+        return Assigned(
+            replace(column, role="target", reason=reason), replace(use, content=content)
+        )
+    if kind == "other" and content != "existence-only":
+        return left_out("ignored", f"holds {column.type}")
     if values.null_count == len(values):
-        return replace(column, role="ignored", reason="always NULL"), False
-    states, reason = _input_content(column, values, roles)
-    if name not in roles.input and (key_reason := _why_key(column, values, states, roles)):
-        return replace(column, role="key", reason=key_reason), False
-    return replace(column, reason=reason), states
+        return left_out("ignored", "always NULL")
+    content, reason = (content, "") if content else _input_content(column, values)
+    if not use.role and (why := _why_key(column, values, content, use)):
+        return left_out("key", why)
+    return Assigned(replace(column, reason=reason), replace(use, content=content))
 
 
-def is_discrete_target(table: pa.Table, name: str, roles: Roles) -> bool:
-    return _assign(name, unpacked(table[name]), roles)[1]
+def _declared_content(column: Column, use: Use) -> str:
+    """What the user's words or the column's type settle, if either does."""
+    content = use.content or {"": "", "one-hot": "discrete", "unit": "ordered"}.get(use.coding)
+    if content is None:
+        steps = use.coding == "thermometer" and column.kind not in _MEASURED
+        content = "ordered" if steps else "continuous"
+    if content in ("continuous", "discretized") and column.kind in ("text", "other"):
+        raise NeuromineError(
+            f'Column "{column.name}" holds {column.type}, so it cannot be '
+            f"{use.content or use.coding}."
+        )
+    return content or "discrete" * (column.kind in ("text", "boolean", "empty"))
 
 
-def _declared_content(column: Column, roles: Roles) -> bool | None:
-    if column.name in roles.discrete or column.name in roles.continuous:
-        return column.name in roles.discrete
-    return True if column.kind in ("text", "boolean", "empty") else None
+def _check_target(column: Column, use: Use, content: str) -> None:
+    dated = column.kind in ("moment", "time") and content in ("", "continuous")
+    if dated or (column.kind == "other" and content != "existence-only"):
+        raise NeuromineError(
+            f'The target "{column.name}" holds {column.type}. A target is a number or a category: '
+            "predict a number of days, say, or make it a category with --discrete."
+        )
+    if use.coding and use.role != "predict":
+        raise NeuromineError(
+            f'"{column.name}" is a target, and {use.coding} is a coding of inputs. '
+            "A target is learned in its own units, or as classes."
+        )
 
 
-def _target_content(column: Column, values: Values, roles: Roles) -> tuple[bool, str]:
-    declared = _declared_content(column, roles)
-    if declared is not None:
-        return declared, ""
+def _target_content(values: Values) -> tuple[str, str]:
     numbers = as_numbers(values)
     numbers = numbers[np.isfinite(numbers)]
     count = (
@@ -139,11 +206,11 @@ def _target_content(column: Column, values: Values, roles: Roles) -> tuple[bool,
     )
     whole_and_repeated = (numbers % 1 == 0).all() and len(numbers) >= 2 * count
     if count <= 2 or (count <= _MOST_NUMBERED_CLASSES and whole_and_repeated):
-        return True, "--continuous would make it a quantity" if count > 2 else ""
-    return False, ""
+        return "discrete", "--continuous would make it a quantity" if count > 2 else ""
+    return "continuous", ""
 
 
-def _is_whole(values: Values) -> bool:
+def is_whole(values: Values) -> bool:
     """pandas makes floats of whole numbers with a NULL among them, so the type does not tell."""
     if pa.types.is_integer(values.type):
         return True
@@ -154,25 +221,22 @@ def _is_whole(values: Values) -> bool:
     return all(((numbers == np.floor(numbers)) | np.isnan(numbers)).all() for numbers in parts)
 
 
-def _input_content(column: Column, values: Values, roles: Roles) -> tuple[bool, str]:
-    declared = _declared_content(column, roles)
-    if declared is not None:
-        return declared, ""
+def _input_content(column: Column, values: Values) -> tuple[str, str]:
     if exceeds_floats(values) and not _TIME.search(column.name):
-        return True, "a category: its numbers are too long to be quantities"
-    if _IDENTIFIER.search(column.name) and _is_whole(values):
-        return True, "a category, going by its name; --continuous makes it a quantity"
-    return False, ""
+        return "discrete", "a category: its numbers are too long to be quantities"
+    if _IDENTIFIER.search(column.name) and is_whole(values):
+        return "discrete", "a category, going by its name; --continuous makes it a quantity"
+    return "continuous", ""
 
 
-def _why_key(column: Column, values: Values, states: bool, roles: Roles) -> str:
+def _why_key(column: Column, values: Values, content: str, use: Use) -> str:
     if len(values) < _ROWS_TO_TELL_A_KEY and not _IDENTIFIER.search(column.name):
         return ""
-    if states:
+    if content == "discrete":
         # Whether there is a value may matter even where no value repeats.
         if len(distinct(values)[0]) > max(2, _KEY_DISTINCT_SHARE * len(values)):
             return "a key, as its values hardly repeat; --input keeps it"
-    elif column.name not in roles.continuous and not values.null_count and _is_whole(values):
+    elif not (use.content or use.coding) and not values.null_count and is_whole(values):
         numbers = np.sort(as_numbers(values))
         if _TIME.search(column.name) or any(
             a <= numbers[0] <= numbers[-1] <= b for a, b in _CALENDARS

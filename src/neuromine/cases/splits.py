@@ -60,6 +60,15 @@ def shuffled(columns: Sequence[Values], n_rows: int, seed: int) -> Integers:
     return order[np.argsort(hashes)]
 
 
+def count_copies(columns: Sequence[Values], n_rows: int) -> int:
+    """How many rows repeat an earlier one, unless that happens by chance."""
+    hashes = _hashes(columns, n_rows, 0)
+    order = np.argsort(hashes)
+    copy_number = _rank_in_runs(hashes[order])
+    repeats = int(np.count_nonzero(copy_number))
+    return repeats if repeats and _are_copies(columns, order[copy_number == 0], copy_number) else 0
+
+
 def _are_copies(columns: Sequence[Values], firsts: Integers, copy_number: Integers) -> bool:
     """Whether rows are equal far more often than their columns' own repeats would make them."""
     if len(firsts) < _ROWS_TO_TELL_COPIES:

@@ -161,3 +161,17 @@ def has_value(values: Values) -> NDArray[np.bool_]:
         return np.abs(as_numbers(values)) <= LARGEST_NUMBER
     valid: NDArray[np.bool_] = unpacked(values).is_valid().to_numpy(zero_copy_only=False)
     return valid
+
+
+def is_null(values: Values) -> NDArray[np.bool_]:
+    """NaN is NULL too."""
+    null: NDArray[np.bool_] = np.asarray(pc.is_null(unpacked(values), nan_is_null=True))
+    return null
+
+
+def value_text(number: float, kind: Kind) -> str:
+    """The reverse of `as_numbers`, for people to read."""
+    if kind in ("moment", "time") and -719_162 <= number < 2_932_896:  # the years 1 to 9999
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(number * 86_400))
+        return str(state_text(moment if kind == "moment" else moment.time()))
+    return f"{number:.15g}"

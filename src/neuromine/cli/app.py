@@ -1,16 +1,16 @@
 """What the commands share. Each imports its own needs, so that `--help` is quick."""
 
 import json
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import neuromine
-from neuromine.cli.options import (
-    Database,
-    Store,
-)
+from neuromine.cli.options import GROUPS, Database, Store
 
 app = typer.Typer(
     help="Neural-network data mining inside SQL databases. Start with: neuromine demo",
@@ -40,9 +40,26 @@ def _top(
     context.obj = (db, store)
 
 
-def connect(context: typer.Context, db: str | None, store: str | None) -> "neuromine.Mine":
-    """`--db` and `--store` may come before the command or after it."""
-    return neuromine.connect(db or context.obj[0], store=store or context.obj[1])
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Add a command, with the options of each group that one of its parameters is named after."""
+    own = signature(function).parameters
+    groups = {name: signature(GROUPS[name]).parameters for name in own if name in GROUPS}
+
+    @wraps(function)
+    def run(**given: Any) -> None:
+        made = {
+            name: GROUPS[name](**{p: given[p] for p in group}) for name, group in groups.items()
+        }
+        function(**(made | {name: given[name] for name in own if name not in groups}))
+
+    parameters = {
+        name: p for each in own for name, p in groups.get(each, {each: own[each]}).items()
+    }
+    run.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters.values()]
+    vars(run)["__signature__"] = Signature(keywords)
+    app.command(function.__name__.removesuffix("_"))(run)
+    return function
 
 
 def print_json(value: Any) -> None:

@@ -1,54 +1,55 @@
 """Commands that make a model."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from neuromine.cli import options
-from neuromine.cli.app import app, connect, print_json
+from neuromine.cli.app import app, command, print_json
 from neuromine.cli.options import (
-    Columns,
     Database,
-    Dates,
-    Decimal,
     Json,
-    Missing,
-    Sheet,
+    Keywords,
     Source,
     Store,
-    columns_option,
 )
 
+if TYPE_CHECKING:
+    from neuromine.mine import Mine
 
-@app.command()
+
+@command
 def demo(context: typer.Context, db: Database = None, store: Store = None) -> None:
     """Will it rain in Seattle tomorrow? Train, test and predict."""
     from neuromine.cli.demo import run_demo
 
     given = {"--db": db or context.obj[0], "--store": store or context.obj[1]}
     where = [word for pair in given.items() if pair[1] for word in pair]
-    with connect(context, db, store) as mine:
-        run_demo(mine, lambda words: app(args=words, standalone_mode=False), where)
+    run_demo(
+        options.mine(context, db, store),
+        lambda words: app(args=words, standalone_mode=False),
+        where,
+    )
 
 
-@app.command()
+@command
+def profile(
+    *, source: Source, roles: Keywords, reading: Keywords, mine: "Mine", as_json: Json = False
+) -> None:
+    """Show each column as training would take it, and name leaks, keys, counters and duplicates."""
+    found = mine.profile(source, **roles, **reading)
+    print_json(found.to_dict()) if as_json else print(found)
+
+
+@command
 def train(
-    context: typer.Context,
+    *,
     name: Annotated[
         str, Argument(metavar="NAME", help="The model's name. A used one gets a new version.")
     ],
     source: Source,
-    target: Annotated[
-        Columns, columns_option("--target", "What to predict. Repeat it for several.")
-    ] = None,
-    ignore: Annotated[Columns, columns_option("--ignore", "Leave it out.")] = None,
-    key: Annotated[Columns, columns_option("--key", "It only identifies rows.")] = None,
-    input: Annotated[
-        Columns, columns_option("--input", "Use it, though it looks like a key.")
-    ] = None,
-    discrete: Annotated[Columns, columns_option("--discrete", "It holds categories.")] = None,
-    continuous: Annotated[Columns, columns_option("--continuous", "It holds quantities.")] = None,
+    roles: Keywords,
     algorithm: Annotated[str, Option(metavar="A", help="mlp, linear or backprop.")] = "mlp",
     set: Annotated[
         list[str] | None,
@@ -63,38 +64,23 @@ def train(
     seed: Annotated[
         int, Option(metavar="N", help="The same seed and rows give the same model.")
     ] = 0,
-    order_by: Annotated[
-        str | None, columns_option("--order-by", "Test on the latest rows by it.")
-    ] = None,
-    group_by: Annotated[
-        str | None,
-        columns_option("--group-by", "Keep each of its values on one side of the split."),
-    ] = None,
     engine: Annotated[str, Option(metavar="local", help="Where training runs.")] = "local",
-    sheet: Sheet = None,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    db: Database = None,
-    store: Store = None,
+    reading: Keywords,
+    mine: "Mine",
     as_json: Json = False,
 ) -> None:
     """Train a network, test it on a holdout, and store it."""
     settings: dict[str, Any] = options.assignments(set)
     if max_seconds is not None:
         settings["max_seconds"] = max_seconds
-    with connect(context, db, store) as mine:
-        model = mine.train(
-            name, source, target,
-            algorithm=algorithm, ignore=ignore, key=key, input=input, discrete=discrete,
-            continuous=continuous, holdout=holdout, seed=seed, order_by=order_by,
-            group_by=group_by, engine=engine, settings=settings,
-            **options.reading(sheet, missing, decimal, dates),
-        )  # fmt: skip
+    model = mine.train(
+        name, source, algorithm=algorithm, holdout=holdout, seed=seed, engine=engine,
+        settings=settings, **roles, **reading,
+    )  # fmt: skip
     print_json(model.to_dict()) if as_json else print(model.summary())
 
 
-@app.command()
+@command
 def settings(
     algorithm: Annotated[
         str, Argument(metavar="[ALGORITHM]", help="mlp, linear or backprop.")

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any
 
+import typer
 from typer import Argument, Option
 
+import neuromine
 from neuromine.errors import NeuromineError
 
 
@@ -27,24 +29,79 @@ Store = Annotated[
 ]
 Table = Annotated[str, Argument(metavar="TABLE", help="A table or view, or a SELECT.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Put before the added columns' names.")]
+Nested = Annotated[
+    list[str] | None,
+    Option(metavar="[NAME=]SOURCE", help="A child table, with several rows for each case."),
+]
 Columns = list[str] | None
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Replace = Annotated[bool, Option("--replace", help="Overwrite what is there.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-Missing = Annotated[
-    list[str] | None, Option(metavar="WORD", help="A word that a file uses for no value.")
-]
-Decimal = Annotated[
-    str | None, Option(metavar=".|,", help="A file's decimal mark, where it is ambiguous.")
-]
-Dates = Annotated[
-    str | None,
-    Option(metavar="dmy|mdy|ymd", help="A file's order of dates, where it is ambiguous."),
-]
+Keywords = dict[str, Any]
 
 
-def reading(sheet: Sheet, missing: Missing, decimal: Decimal, dates: Dates) -> dict[str, Any]:
+# A command that has a parameter named after one of these functions gets its options.
+
+
+def mine(context: typer.Context, db: Database = None, store: Store = None) -> "neuromine.Mine":
+    """`--db` and `--store` may come before the command or after it."""
+    connection = neuromine.connect(db or context.obj[0], store=store or context.obj[1])
+    return context.with_resource(connection)
+
+
+def reading(
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="WORD", help="A word that a file uses for no value.")
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(metavar=".|,", help="A file's decimal mark, where it is ambiguous.")
+    ] = None,
+    dates: Annotated[
+        str | None,
+        Option(metavar="dmy|mdy|ymd", help="A file's order of dates, where it is ambiguous."),
+    ] = None,
+) -> Keywords:
     return {"sheet": sheet, "missing": missing or (), "decimal": decimal, "dates": dates}
+
+
+def roles(
+    target: Annotated[
+        Columns, columns_option("--target", "What to predict. Repeat it for several.")
+    ] = None,
+    ignore: Annotated[Columns, columns_option("--ignore", "Leave it out.")] = None,
+    key: Annotated[Columns, columns_option("--key", "It only identifies rows.")] = None,
+    input: Annotated[
+        Columns, columns_option("--input", "Use it, though it looks like a key.")
+    ] = None,
+    discrete: Annotated[Columns, columns_option("--discrete", "It holds categories.")] = None,
+    continuous: Annotated[Columns, columns_option("--continuous", "It holds quantities.")] = None,
+    columns: Annotated[
+        Columns,
+        Option(
+            "--column",
+            metavar="NAME=WORDS",
+            help="A role, content or coding, as in income=log or size='ordered(S, M, L)'.",
+        ),
+    ] = None,
+    nested: Nested = None,
+    difference: Annotated[
+        bool, Option("--difference", help="Learn from the changes of cumulative counters.")
+    ] = False,
+    per: Annotated[
+        Columns, columns_option("--per", "Counters run separately for each of its values.")
+    ] = None,
+    order_by: Annotated[
+        str | None, columns_option("--order-by", "The time. Test on the latest rows by it.")
+    ] = None,
+    group_by: Annotated[
+        str | None,
+        columns_option("--group-by", "Keep each of its values on one side of the split."),
+    ] = None,
+) -> Keywords:
+    return locals()
+
+
+GROUPS = {group.__name__: group for group in (mine, reading, roles)}
 
 
 def assignments(texts: list[str] | None) -> dict[str, str]:

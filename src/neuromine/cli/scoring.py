@@ -1,35 +1,33 @@
 """Commands that run a model on rows."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from neuromine.cli import options
-from neuromine.cli.app import app, connect, print_json
+from neuromine.cli.app import command, print_json
 from neuromine.cli.options import (
-    Database,
-    Dates,
-    Decimal,
     Json,
-    Missing,
+    Keywords,
     Name,
+    Nested,
     Prefix,
     Replace,
-    Sheet,
     Source,
-    Store,
     Table,
 )
 from neuromine.errors import printable
 
+if TYPE_CHECKING:
+    from neuromine.mine import Mine
+
 _ROWS_PREVIEWED = 10
 
 
-@app.command()
+@command
 def predict(
-    context: typer.Context,
+    *,
     name: Name,
     source: Source,
     out: Annotated[
@@ -41,12 +39,9 @@ def predict(
     engine: Annotated[
         str, Option(metavar="local|sql", help="With sql, the database does the scoring.")
     ] = "local",
-    sheet: Sheet = None,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    db: Database = None,
-    store: Store = None,
+    nested: Nested = None,
+    reading: Keywords,
+    mine: "Mine",
     as_json: Json = False,
 ) -> None:
     """Add predictions to each row of a source.
@@ -58,12 +53,11 @@ def predict(
     shown = out is None and into is None
     if shown and not as_json and not sys.stdout.isatty():
         out = "-"
-    with connect(context, db, store) as mine:
-        model = mine.model(name)
-        rows = model.predict(
-            source, out=out, into=into, replace=replace, prefix=prefix, engine=engine,
-            **options.reading(sheet, missing, decimal, dates),
-        )  # fmt: skip
+    model = mine.model(name)
+    rows = model.predict(
+        source, out=out, into=into, replace=replace, prefix=prefix, engine=engine,
+        nested=nested, **reading,
+    )  # fmt: skip
     if engine == "sql" and into is not None:
         count = rows["rows"][0].as_py()
         done = printable(f"Wrote {count:,} rows to {into}, inside the database.")
@@ -77,28 +71,24 @@ def predict(
         print(predictions_text(rows, where), file=sys.stderr if out == "-" else sys.stdout)
 
 
-@app.command()
+@command
 def evaluate(
-    context: typer.Context,
+    *,
     name: Name,
     source: Annotated[str | None, Argument(metavar="[SOURCE]", help=options.SOURCE_HELP)] = None,
-    sheet: Sheet = None,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    db: Database = None,
-    store: Store = None,
+    nested: Nested = None,
+    reading: Keywords,
+    mine: "Mine",
     as_json: Json = False,
 ) -> None:
     """Say how good a model is, on its holdout or on a source."""
-    with connect(context, db, store) as mine:
-        scores = mine.evaluate(name, source, **options.reading(sheet, missing, decimal, dates))
+    scores = mine.evaluate(name, source, nested=nested, **reading)
     print_json(scores.to_dict()) if as_json else print(scores)
 
 
-@app.command()
+@command
 def sql(
-    context: typer.Context,
+    *,
     name: Name,
     table: Table,
     dialect: Annotated[
@@ -109,18 +99,17 @@ def sql(
         ),
     ] = None,
     prefix: Prefix = "",
-    db: Database = None,
-    store: Store = None,
+    nested: Nested = None,
+    mine: "Mine",
 ) -> None:
     """Print the SELECT that scores a table."""
-    with connect(context, db, store) as mine:
-        statement = mine.model(name).to_sql(table, dialect, prefix=prefix)
+    statement = mine.model(name).to_sql(table, dialect, prefix=prefix, nested=nested)
     sys.stdout.buffer.write(f"{statement};\n".encode())
 
 
-@app.command()
+@command
 def deploy(
-    context: typer.Context,
+    *,
     name: Name,
     table: Table,
     view: Annotated[
@@ -128,16 +117,15 @@ def deploy(
     ] = None,
     replace: Replace = False,
     prefix: Prefix = "",
-    db: Database = None,
-    store: Store = None,
+    nested: Nested = None,
+    mine: "Mine",
     as_json: Json = False,
 ) -> None:
     """Install a view of a table with the predictions added."""
     from dataclasses import asdict
 
-    with connect(context, db, store) as mine:
-        model = mine.model(name)
-        done = model.deploy(table, view, replace=replace, prefix=prefix)
+    model = mine.model(name)
+    done = model.deploy(table, view, replace=replace, prefix=prefix, nested=nested)
     if as_json:
         print_json(asdict(done))
         return

@@ -1,13 +1,15 @@
 """Score inside the database: as a SELECT, into a table, or through an installed view."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from neuromine.cases.columns import NumberCoding
+from neuromine.cases.columns import Column, NumberCoding, StateCoding
 from neuromine.cases.encoder import bind, encode_targets
-from neuromine.cases.values import as_numbers
+from neuromine.cases.values import Values, as_numbers, kind_of, state_texts
 from neuromine.databases.connection import Database, Session
 from neuromine.databases.files import is_file_name
 from neuromine.databases.queries import one_select
@@ -20,7 +22,7 @@ from neuromine.databases.sources import (
     user_tables,
 )
 from neuromine.errors import NeuromineError, suggestion
-from neuromine.export.sql import Scoring, dialect_named
+from neuromine.export.sql import Child, Engine, Scoring, dialect_named
 from neuromine.model import Model
 
 TOLERANCE = 1e-5
@@ -43,29 +45,37 @@ class InDatabase:
     database: Database
     model: Model
     label: str
-    prefix: str = ""
+    prefix: str
+    nested: Mapping[str, object]
 
     def sql(self, source: str, dialect: str | None) -> str:
         """The SELECT, for any engine. The source need not be in this database."""
         engine = dialect_named(dialect or self.database.dialect)
         with self.database.session() as session:
-            native = engine.name == self.database.dialect
-            # A query in another dialect may mean nothing here.
-            relation = relation_sql(session, source) if native or not is_query(source) else None
-            schema = session.schema_of(relation) if relation else None
-            parts: tuple[str, ...] | None = find_table(session, source)
-            if parts and parts[0] == session.default_schema() and not native:
-                parts = parts[1:]
-        if not relation and is_file_name(source):
-            raise NeuromineError(
-                f'SQL scores a table, a view or a SELECT, and "{source}" is a file.'
+            relation, schema = self._anywhere(session, source, engine)
+            children = {n: self._anywhere(session, each, engine) for n, each in self.nested.items()}
+        return Scoring(self.model, engine, self.label, schema, self.prefix, children).select(
+            relation
+        )
+
+    def _anywhere(self, session: Session, source: object, engine: Engine) -> Child:
+        """A source as `engine` would name it, and its schema if this database has it."""
+        native = engine.name == self.database.dialect
+        if not isinstance(source, str) or (
+            is_file_name(source) and not find_table(session, source)
+        ):
+            return Child(self._relation(session, source), None)
+        if name := find_table(session, source):
+            schema = session.schema_of(session.quoted(*name))
+            foreign_default = name[0] == session.default_schema() and not native
+            return Child(
+                session.quoted(*name) if native else engine.quoted(*name[foreign_default:]), schema
             )
-        if not (native and relation):
-            if is_query(source):
-                relation = f"(\n{one_select(source, engine.name)}\n)"
-            else:
-                relation = engine.quoted(*(parts or name_parts(source)))
-        return Scoring(self.model, engine, self.label, schema, self.prefix).select(relation)
+        if not is_query(source):
+            return Child(engine.quoted(*name_parts(source)), None)
+        # A query in another dialect may mean nothing here.
+        relation = f"(\n{one_select(source, engine.name)}\n)"
+        return Child(relation, session.schema_of(relation) if native else None)
 
     def predict(self, source: object) -> pa.Table:
         with self.database.session() as session:
@@ -93,18 +103,20 @@ class InDatabase:
             scoring.check_name(name_parts(view)[-1])
             if existing and existing == find_table(session, source):
                 raise NeuromineError(f'"{view}" cannot score itself. Name another view with --as.')
-            names = [*scoring.plan.source_names, *(result.name for result in scoring.plan.results)]
-            alike = (
-                existing and engine.name == "postgresql" and session.schema_of(name).names == names
-            )
+            statements = engine.clearing(name) if replace else []
             # Replacing in place keeps the grants on a view, and the views that are built on it.
-            statements = engine.clearing(name) if replace and not alike else []
+            if statements and existing and session.schema_of(name).names == scoring.names:
+                statements = []
             for statement in (*statements, *engine.routine(scoring.plan, name, replace)):
                 session.execute(statement)
 
             # MySQL cannot take back a view, so the same SELECT is tried before one is made.
             sample = session.read(scoring.view(engine.first_rows(relation, _ROWS_COMPARED), name))
-            difference = self._difference(sample, len(scoring.plan.source_names))
+            cases = sample.select(range(len(scoring.names) - len(scoring.plan.results)))
+            children = {n: session.read(q) for n, q in scoring.derived.children_of(cases).items()}
+            difference = self._difference(
+                sample, self.model.predict(cases, self.prefix, None, children)
+            )
             if existing and not engine.replace_view:
                 session.execute(f"DROP VIEW {name}")
             create = engine.replace_view if existing and engine.replace_view else "CREATE VIEW"
@@ -112,6 +124,13 @@ class InDatabase:
         return Deployment(view, len(sample), difference)
 
     def _scoring(self, session: Session, source: object) -> tuple[Scoring, str]:
+        relation, engine = self._relation(session, source), dialect_named(self.database.dialect)
+        children = {name: self._relation(session, each) for name, each in self.nested.items()}
+        typed = {name: Child(each, session.schema_of(each)) for name, each in children.items()}
+        schema = session.schema_of(relation)
+        return Scoring(self.model, engine, self.label, schema, self.prefix, typed), relation
+
+    def _relation(self, session: Session, source: object) -> str:
         relation = relation_sql(session, source) if isinstance(source, str) else None
         if relation is None:
             hint = suggestion(source, user_tables(session)) if isinstance(source, str) else ""
@@ -120,33 +139,28 @@ class InDatabase:
                 f"SQL scores a table, a view or a SELECT in {self.database}, and {named} is none."
                 + hint
             )
-        engine = dialect_named(self.database.dialect)
-        return Scoring(
-            self.model, engine, self.label, session.schema_of(relation), self.prefix
-        ), relation
+        return relation
 
-    def _difference(self, theirs: pa.Table, n_source_columns: int) -> float:
+    def _difference(self, theirs: pa.Table, ours: pa.Table) -> float:
         """The largest difference from Python's answers; or an error, if it is too large."""
-        ours = self.model.predict(theirs.select(range(n_source_columns)), self.prefix)
         warnings = ours.schema.names[-1]
         pairs = zip(ours[warnings].to_pylist(), theirs[warnings].to_pylist(), strict=True)
         gaps = {warnings: np.array([mine != other for mine, other in pairs], float)}
-        for target in self.model.targets:
-            names = [self.prefix + name for name in self.model.outputs[target.name]]
-            scale = target.coding.scale if isinstance(target.coding, NumberCoding) else None
+        for prediction in self.model.predictions:
+            names = [self.prefix + name for name in prediction.names]
+            coding = self.model.targets[prediction.targets[0]].coding
+            scale = coding.scale if isinstance(coding, NumberCoding) else None
             for name in names if scale else names[1:]:
-                gaps[name] = np.abs(as_numbers(ours[name]) - as_numbers(theirs[name])) / (
-                    scale or 1
+                own, other = (
+                    np.nan_to_num(as_numbers(t[name]), nan=-1e300) for t in (ours, theirs)
                 )
+                gaps[name] = np.abs(own - other) / (scale or 1)
             if not scale:
                 # Between two classes that are all but tied, either is right.
-                labels = bind(pa.table({target.name: theirs[names[0]]}), [target])
-                [chosen] = encode_targets([target], labels)
-                shares = np.array(
-                    [*(as_numbers(ours[name]) for name in names[2:]), np.zeros(len(ours))]
-                )
-                chosen = np.nan_to_num(chosen, nan=-1).astype(np.int64)
-                gaps[names[0]] = shares.max(axis=0) - shares[chosen, np.arange(len(ours))]
+                chosen = _places(theirs[names[0]], self.model.labels[prediction.name])
+                shares = np.array([*(as_numbers(ours[n]) for n in names[2:]), np.zeros(len(ours))])
+                best = np.nan_to_num(as_numbers(ours[names[1]]))
+                gaps[names[0]] = np.abs(best - shares[chosen, np.arange(len(ours))])
         for name, gap in gaps.items():
             for row in np.flatnonzero(~(gap <= TOLERANCE)):
                 raise NeuromineError(
@@ -156,3 +170,11 @@ class InDatabase:
                     "--engine local."
                 )
         return max(float(gap.max(initial=0)) for gap in gaps.values())
+
+
+def _places(values: Values, labels: pa.Array) -> NDArray[np.int64]:
+    """Each value's place among the labels, in whatever type the engine gave it; else -1."""
+    coding = StateCoding(tuple(state_texts(labels)), ())
+    column = Column("label", "target", kind_of(labels.type), str(labels.type), coding)
+    [places] = encode_targets([column], bind(pa.table({"label": values}), [column]))
+    return np.nan_to_num(places, nan=-1).astype(np.int64)

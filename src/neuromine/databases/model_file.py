@@ -1,24 +1,22 @@
 """A model as one JSON file, which holds the rows of its stored tables. See docs/export.md."""
 
 import json
-import math
 import os
 import re
 from collections import Counter
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 import pyarrow as pa
 
-from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
+from neuromine.databases.checks import check_type
 from neuromine.databases.model_rows import DEFINING_TABLES, Rows, as_json, model_from, model_rows
 from neuromine.databases.record import Record, check_name
 from neuromine.databases.schema import FORMAT_VERSION, LAYERS, MODELS, NODES, Table
 from neuromine.errors import NeuromineError, printable
-from neuromine.model import Model, name_outputs
+from neuromine.model import Model
 
 ENDING = ".neuromine"
 LARGEST_FILE = 128_000_000
@@ -27,7 +25,12 @@ _MOST_MATRIX_CELLS = 250_000_000
 _FORMAT = "neuromine model"
 _OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"%b"' % _FORMAT.encode())
 # A source may be a private path or query, and one from a stranger's file must never be read.
-_NOT_IN_THE_FILE = {"source": "an imported model file", "status": "complete", "model_id": 0}
+_NOT_IN_THE_FILE = {
+    "source": "an imported model file",
+    "request": {},
+    "status": "complete",
+    "model_id": 0,
+}
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, pa.ArrowException)
 
 
@@ -52,7 +55,7 @@ def read_model_file(path: str | os.PathLike[str]) -> tuple[Record, Model]:
     try:
         content = json.loads(data)
         version = content["format_version"]
-        _check_type(version, int, "format_version")
+        check_type(version, int, "format_version")
         if version == FORMAT_VERSION:
             return _record(content["record"]), _model(content["tables"])
     except (*_DAMAGE, RecursionError) as error:
@@ -95,7 +98,7 @@ def _record(about: dict[str, Any]) -> Record:
     row: dict[str, Any] = about | _NOT_IN_THE_FILE
     row["created_at"] = datetime.fromisoformat(row["created_at"])
     record = Record(**row)
-    _check_type(record, Record, "record")
+    check_type(record, Record, "record")
     check_name(record.name)
     stored = {name: as_json(v) if isinstance(v, dict | list) else v for name, v in row.items()}
     pa.Table.from_pylist([stored], MODELS.schema)  # raises on what no store could hold
@@ -106,18 +109,6 @@ def _model(tables: dict[str, Any]) -> Model:
     rows = {table.name: _rows(table, tables[table.name]) for table in DEFINING_TABLES}
     _check_size(rows)
     model = model_from(rows)
-    _check_type(model.outputs, dict[str, tuple[str, ...]], "outputs")
-    for column in model.columns:
-        _check_type(column, Column, f'column "{column.name}"')
-        if column.role in ("input", "target") and not _is_usable(column):
-            raise ValueError(f'the encoding of "{column.name}" is impossible')
-    if len({column.name for column in model.columns}) < len(model.columns):
-        raise ValueError("two columns have the same name")
-    named = [(name, len(own)) for name, own in model.outputs.items()]
-    needed = [(name, len(own)) for name, own in name_outputs(model.targets).items()]
-    distinct = {name for own in model.outputs.values() for name in own}
-    if named != needed or len(distinct) != sum(count for _, count in needed):
-        raise ValueError("the prediction columns do not match the targets")
     # These raise on classes that are not of their type, and on text that is not Unicode.
     _ = model.labels, model_rows(model)
     return model
@@ -127,7 +118,7 @@ def _rows(table: Table, given: dict[str, list[Any]]) -> pa.Table:
     columns = {}
     for name, type in list(table.columns.items())[1:]:
         try:
-            _check_type(given[name], list, name)
+            check_type(given[name], list, name)
             columns[name] = pa.array(given[name], type)
         except _DAMAGE as error:
             raise ValueError(f"{table.name}.{name} is not a list of {type} values") from error
@@ -143,7 +134,7 @@ def _check_size(rows: Rows) -> None:
     sizes, cells = Counter(rows[NODES.name]["layer_id"].to_pylist()), 0
     for layer in rows[LAYERS.name].to_pylist():
         sources = json.loads(layer["sources"])
-        _check_type(sources, list[int], f"{LAYERS.name}.sources")
+        check_type(sources, list[int], f"{LAYERS.name}.sources")
         if len(set(sources)) < len(sources) or min(sources, default=0) < 0:
             raise ValueError(f'the layer "{layer["name"]}" has impossible sources')
         cells += sizes[layer["layer_id"]] * sum(sizes[source] for source in sources)
@@ -151,40 +142,3 @@ def _check_size(rows: Rows) -> None:
         raise ValueError(
             f"its layers have room for {cells:,} connections; the limit is {_MOST_MATRIX_CELLS:,}"
         )
-
-
-def _is_usable(column: Column) -> bool:
-    coding = column.coding
-    if isinstance(coding, NumberCoding):
-        return coding.scale > 0 and coding.low <= coding.high and set(coding.cycles) <= set(CYCLES)
-    return (
-        isinstance(coding, StateCoding)
-        and len(coding.states) == len(set(coding.states)) == len(coding.counts)
-        and len(coding.states) >= (2 if column.role == "target" else 1)
-        and not (column.role == "target" and None in coding.states)
-        and all(0 <= count < 2**63 for count in (*coding.counts, coding.other_count))
-        and any(coding.counts)
-    )
-
-
-def _check_type(value: Any, hint: Any, place: str) -> None:
-    if not _has_type(value, hint):
-        raise TypeError(f"{place} holds a value of the wrong type")
-
-
-def _has_type(value: Any, hint: Any) -> bool:
-    """Whether a value is as annotated, all the way down. A float has to be finite."""
-    origin, parts = get_origin(hint), get_args(hint)
-    if origin is UnionType:
-        return any(_has_type(value, part) for part in parts)
-    if origin is Literal:
-        return value in parts
-    if origin is dict:
-        return type(value) is dict and all(_has_type(item, parts[1]) for item in value.values())
-    if origin in (tuple, list):
-        return type(value) is origin and all(_has_type(item, parts[0]) for item in value)
-    if hint is float:
-        return type(value) in (int, float) and math.isfinite(value)
-    if type(value) is hint and is_dataclass(hint):
-        return all(_has_type(getattr(value, name), h) for name, h in get_type_hints(hint).items())
-    return hint is Any or type(value) is hint

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.columns import Column, coding_as_json, coding_from_json
+from neuromine.cases.columns import Column, as_tagged, from_tagged
 from neuromine.cases.text import Spelling
+from neuromine.databases.checks import check_columns
 from neuromine.databases.schema import COLUMNS, KNOTS, LAYERS, NODES, STEPS, WEIGHT_LOG, WEIGHTS
 from neuromine.errors import NeuromineError
 from neuromine.model import Model
@@ -40,9 +41,10 @@ def model_rows(model: Model) -> dict[str, pa.Table]:
             "kind": column.kind,
             "type": column.type,
             "reason": column.reason or None,
-            "encoding": as_json(column.coding and coding_as_json(column.coding)),
+            "encoding": as_json(as_tagged("coding", column.coding)),
             "spelling": as_json(asdict(column.spelling)),
-            "outputs": as_json(model.outputs.get(column.name)),
+            "outputs": as_json(model.outputs[column.name] if column.role == "target" else None),
+            "origin": as_json(as_tagged("origin", column.origin)),
         }
         for number, column in enumerate(model.columns, 1)
     ]
@@ -97,23 +99,23 @@ def history_rows(history: History) -> dict[str, pa.Table]:
 
 def model_from(rows: Rows) -> Model:
     """The reverse of `model_rows`, checking every reference: anyone may have edited the rows."""
-    columns = rows[COLUMNS.name].sort_by("column_id").to_pylist()
-    return Model(
-        columns=tuple(
-            Column(
-                name=row["name"],
-                role=row["role"],
-                kind=row["kind"],
-                type=row["type"],
-                coding=row["encoding"] and coding_from_json(json.loads(row["encoding"])),
-                reason=row["reason"] or "",
-                spelling=Spelling(**json.loads(row["spelling"])),
-            )
-            for row in columns
-        ),
-        network=_network_from(rows),
-        outputs={r["name"]: tuple(json.loads(r["outputs"])) for r in columns if r["outputs"]},
+    listed = rows[COLUMNS.name].sort_by("column_id").to_pylist()
+    columns = tuple(
+        Column(
+            name=row["name"],
+            role=row["role"],
+            kind=row["kind"],
+            type=row["type"],
+            coding=row["encoding"] and from_tagged("coding", json.loads(row["encoding"])),
+            reason=row["reason"] or "",
+            spelling=Spelling(**json.loads(row["spelling"])),
+            origin=row["origin"] and from_tagged("origin", json.loads(row["origin"])),
+        )
+        for row in listed
     )
+    outputs = {row["name"]: tuple(json.loads(row["outputs"])) for row in listed if row["outputs"]}
+    check_columns(columns, outputs)
+    return Model(columns, _network_from(rows), outputs)
 
 
 def _network_from(rows: Rows) -> Network:

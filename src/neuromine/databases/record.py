@@ -30,6 +30,8 @@ class Record:
     kept_step: int
     scores: dict[str, Any]
     notes: list[str]
+    suspects: list[dict[str, Any]]  # the likely leaks, counters, duplicates and keys
+    request: dict[str, Any]  # what the user said of the columns, and where the rows are
     created_at: datetime = field(default_factory=_now)  # UTC
     status: str = "complete"
     # The store assigns these two.

@@ -48,6 +48,8 @@ MODELS = Table(
         "kept_step": WHOLE,
         "scores": TEXT,
         "notes": TEXT,
+        "suspects": TEXT,
+        "request": TEXT,
         "seconds": REAL,
         "created_at": MOMENT,
     },
@@ -68,9 +70,10 @@ COLUMNS = Table(
         "encoding": TEXT,
         "spelling": TEXT,
         "outputs": TEXT,
+        "origin": TEXT,
     },
     key=("model_id", "column_id"),
-    optional=("reason", "encoding", "outputs"),
+    optional=("reason", "encoding", "outputs", "origin"),
     references=_OF_A_MODEL,
 )
 LAYERS = Table(

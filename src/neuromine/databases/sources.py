@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from neuromine.cases.columns import Column
+from neuromine.cases.columns import Column, Nested
+from neuromine.cases.derived import ingredients
 from neuromine.cases.encoder import bind
 from neuromine.cases.tables import as_table, find_column, type_frame_text
 from neuromine.cases.text import Spelling, infer_types, is_text
@@ -51,6 +52,8 @@ class Source:
     hint: Spelling | None = None  # only a file has one
     notes: tuple[str, ...] = ()
     spellings: dict[str, Spelling] = field(default_factory=dict)
+    location: str | None = None  # what reads it again; a frame and standard input have none
+    in_database: bool = False
 
     def typed(self, skip: Collection[str] = ()) -> "Source":
         """With numbers and dates in place of the text that spells them."""
@@ -68,7 +71,10 @@ class Source:
         """
         if self.hint is None:
             return self.table
-        known = {find_column(c.name, self.untyped): c for c in columns if c.coding}
+        needed = ingredients(column.origin for column in columns if column.origin)
+        known = {
+            find_column(c.name, self.untyped): c for c in columns if c.coding or c.name in needed
+        }
         names = [n for n in self.untyped if n not in known or known[n].kind == "number"]
         marks = {column.spelling.decimal for column in known.values()} - {None}
         hint = Spelling(decimal=marks.pop()) if len(marks) == 1 else self.hint
@@ -82,6 +88,15 @@ class Source:
                 [values] = bind(table.select([name]), [replace(column, spelling=spelling)])
                 table = table.set_column(table.schema.get_field_index(name), name, values)
         return table
+
+    def typed_as_nested(self, name: str, columns: Sequence[Column]) -> pa.Table:
+        """Items that were text at training stay text, though these few may all be numerals."""
+        origins = [c.origin for c in columns if isinstance(c.origin, Nested)]
+        own = [origin for origin in origins if origin.table == name]
+        wanted = [o.link for o in own] + [o.value for o in own if o.value is not None]
+        wanted += [o.key for o in own if o.key is not None and o.key_type != "string"]
+        typed = {find_column(column, self.untyped) for column in set(wanted)}
+        return self.typed(skip=set(self.untyped) - typed).table
 
 
 def is_query(text: str) -> bool:
@@ -116,14 +131,45 @@ def read_source(source: Any, database: Database, reading: Reading) -> Source:
     file = read_file(text, sheet=reading.sheet, missing=reading.missing)
     description = "standard input" if text == "-" else str(Path(text).absolute())
     return Source(
-        as_table(file.table), description, file.untyped, reading.spelling, file.hint, file.notes
-    )
+        as_table(file.table), description, file.untyped, reading.spelling, file.hint, file.notes,
+        location=None if text == "-" else description,
+    )  # fmt: skip
+
+
+def nested_sources(nested: Any) -> dict[str, Any]:
+    """The `nested` argument: a mapping of names to sources, or "NAME=SOURCE" once or in a list.
+
+    A table or a file may come with no name, and then has its own.
+    """
+    if nested is None or isinstance(nested, Mapping):
+        return {str(name): source for name, source in (nested or {}).items()}
+    sources = {}
+    for given in nested if isinstance(nested, list | tuple) else [nested]:
+        text = os.fspath(given) if isinstance(given, str | os.PathLike) else None
+        if text and (named := re.fullmatch(r"(\w+)=(.+)", text, re.DOTALL)):
+            name, text = named.groups()
+        elif text and not is_query(text):
+            name = Path(text).name.split(".")[0] if is_file_name(text) else name_parts(text)[-1]
+        else:
+            raise NeuromineError(
+                'Name the nested table: --nested NAME=SOURCE (in Python, nested={"name": source}).'
+            )
+        if name in sources:
+            raise NeuromineError(f'Two nested tables are named "{name}". Use --nested NAME=SOURCE.')
+        sources[name] = text
+    return sources
+
+
+def read_nested(nested: Any, database: Database, reading: Reading) -> dict[str, Source]:
+    """The cases' sheet is not theirs."""
+    own = replace(reading, sheet=None)
+    return {name: read_source(each, database, own) for name, each in nested_sources(nested).items()}
 
 
 def _from_database(rows: pa.Table, text: str, database: Database, reading: Reading) -> Source:
     # SQLite keeps its dates as text, and one blank makes text of a column of numbers.
     untyped = tuple(rows.schema.names) if database.dialect == "sqlite" else ()
-    return Source(as_table(rows), text, untyped, reading.spelling)
+    return Source(as_table(rows), text, untyped, reading.spelling, location=text, in_database=True)
 
 
 def name_parts(text: str) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from neuromine.errors import NeuromineError, listed, suggestion
 from neuromine.model import Model
 from neuromine.training.history import History
 
-_JSON_FIELDS = ("settings", "split", "scores", "notes")
+_JSON_FIELDS = ("settings", "split", "scores", "notes", "suspects", "request")
 
 
 class Store:

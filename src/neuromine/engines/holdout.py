@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from neuromine.cases import splits
-from neuromine.cases.roles import Roles, is_discrete_target
+from neuromine.cases.roles import Assigned, used_values
 from neuromine.cases.text import infer_types, is_text
-from neuromine.cases.values import Values, distinct, kind_of, unpacked
+from neuromine.cases.values import Values, distinct, is_null, kind_of, unpacked
 from neuromine.errors import NeuromineError
 
 _DEFAULT_PERCENT = 20.0
@@ -51,7 +51,7 @@ class Split:
             return f"held-out rows, of other values of {self.group_by}"
         return "held-out rows"
 
-    def held_out(self, table: pa.Table, roles: Roles) -> NDArray[np.bool_]:
+    def held_out(self, table: pa.Table, assigned: Sequence[Assigned]) -> NDArray[np.bool_]:
         share = self.percent(len(table)) / 100
         if not share:
             return np.zeros(len(table), bool)
@@ -60,8 +60,12 @@ class Split:
         # Not the family's own seed: it shuffles the training rows by the same hash.
         if self.group_by is not None:
             return _whole_groups(self.group_by, table[self.group_by], share, ~self.seed)
-        discrete = [name for name in roles.target if is_discrete_target(table, name, roles)]
-        return _stratified(roles.used(table), [table[n] for n in discrete], share, ~self.seed)
+        classes = [
+            pa.array(is_null(table[c.name])) if use.content == "existence-only" else table[c.name]
+            for c, use in assigned
+            if c.role == "target" and use.content not in ("continuous", "discretized")
+        ]
+        return _stratified(used_values(table, assigned), classes, share, ~self.seed)
 
 
 def _stratified(

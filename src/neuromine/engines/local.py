@@ -1,28 +1,26 @@
 """Train in this process, on rows held in memory."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from neuromine.cases.roles import Roles
-from neuromine.cases.tables import as_names, require_columns
-from neuromine.cases.values import has_value
 from neuromine.databases.record import Record, check_name
 from neuromine.databases.sources import Source
 from neuromine.engines.holdout import Split
-from neuromine.errors import NeuromineError, listed
+from neuromine.engines.preparation import prepare
+from neuromine.engines.request import Request
+from neuromine.errors import NeuromineError
 from neuromine.families.base import Family, Fitted
 from neuromine.families.registry import ALGORITHMS, algorithm_named
 from neuromine.insight.accuracy import evaluate
+from neuromine.insight.suspects import Examination
 from neuromine.settings import declared
 from neuromine.training.history import Progress, Report
 
 _BASELINE_SHARE_OF_TIME = 0.2
-
-Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -32,11 +30,9 @@ class Job:
     name: str
     algorithm: str
     settings: Mapping[str, Any]
-    roles: Mapping[str, Names]
+    request: Request
     holdout: float | None
     seed: int
-    order_by: str | None
-    group_by: str | None
     family: Family = field(init=False)
     split: Split = field(init=False)
 
@@ -48,43 +44,29 @@ class Job:
         object.__setattr__(self, "family", family)
         if not isinstance(family.random_state, int | np.integer):
             raise NeuromineError(f"The seed must be a whole number, not {family.random_state!r}.")
-        if not as_names(self.roles["target"]):
+        if not any(use.is_target for _, use in self.request.said):
             raise NeuromineError("Name the column to predict with --target (in Python, target=).")
-        split = Split(int(family.random_state), self.holdout, self.order_by, self.group_by)
+        order_by, group_by = self.request.order_by, self.request.group_by
+        split = Split(int(family.random_state), self.holdout, order_by, group_by)
         object.__setattr__(self, "split", split)
 
 
-def _resolved(job: Job, names: Sequence[str]) -> tuple[Roles, Split]:
-    """The job's columns, as the source spells them."""
-    given: dict[str, Any] = {role: require_columns(n, names) for role, n in job.roles.items()}
-    order_by, group_by = (require_columns(n, names) for n in (job.order_by, job.group_by))
-    split = replace(
-        job.split, order_by=next(iter(order_by), None), group_by=next(iter(group_by), None)
-    )
-    return Roles(**given, group=group_by), split
-
-
-def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
+def train(
+    job: Job, source: Source, nested: Mapping[str, Source], report: Report
+) -> tuple[Record, Fitted]:
     started = time.perf_counter()
-    roles, split = _resolved(job, source.table.schema.names)
-    source = source.typed(skip={*roles.ignore, *roles.key, *roles.discrete} - {split.order_by})
-    roles = replace(roles, spellings=source.spellings)
-
-    table = source.table
-    if not len(table):
-        raise NeuromineError(f"{source.description} has no rows.")
-    answered = np.any([has_value(table[name]) for name in roles.target], axis=0)
-    if not answered.any():
-        raise NeuromineError(f"No row has a value of {listed(roles.target)} to learn from.")
-    table = table if answered.all() else table.filter(answered)
-    report(Progress("Splitting", 0))
-    held = split.held_out(table, roles)
+    report(Progress("Examining", 0))
+    prepared = prepare(source, nested, job.request)
+    table, roles = prepared.cases, prepared.roles
+    split = replace(job.split, order_by=prepared.order_by, group_by=roles.group)
+    held = split.held_out(table, prepared.assigned)
+    suspects = Examination(table, prepared.assigned).suspects(prepared.noticed)
 
     report(Progress("Encoding", 0))
     training = table.filter(~held)
     lesson = job.family.prepare(training, roles)
     fitted = job.family.learn(lesson, report)
-    notes = [*source.notes, *fitted.history.notes]
+    notes = [*prepared.notes, *fitted.history.notes]
     rivals = {}
     if held.any() and job.algorithm.lower() != "linear":
         cap = job.family.max_seconds
@@ -119,5 +101,11 @@ def train(job: Job, source: Source, report: Report) -> tuple[Record, Fitted]:
         kept_step=fitted.history.kept_step,
         scores=scores.to_dict(),
         notes=notes,
+        suspects=[suspect._asdict() for suspect in suspects],
+        request=job.request.to_dict()
+        | {
+            "source": source.location,
+            "nested": {name: [child.location, child.in_database] for name, child in nested.items()},
+        },
     )
     return record, fitted

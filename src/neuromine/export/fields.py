@@ -9,7 +9,11 @@ import pyarrow as pa
 from neuromine.cases.columns import Column, StateCoding
 from neuromine.cases.encoder import StateNumbers
 from neuromine.cases.values import EXACT_IN_FLOAT
+from neuromine.errors import NeuromineError, listed
 from neuromine.model import WARNINGS, Model
+
+# The kinds of column that a file takes as text, where only their existence counts.
+TEXTS = ("text", "other")
 
 
 class Names:
@@ -30,6 +34,19 @@ class Names:
             wanted += "_"
         self._taken.add(wanted)
         return wanted
+
+
+def check_self_contained(model: Model, format: str) -> None:
+    if names := [column.name for column in model.columns if column.origin and column.coding]:
+        raise NeuromineError(
+            f"{format} scores each row by itself, and this model works out {listed(names, 3)} from "
+            "other rows. Score it in SQL, or export it as a .neuromine file."
+        )
+
+
+def lists_values(coding: StateCoding) -> bool:
+    """Whether its states are values, and not ranges or existence."""
+    return type(coding) is StateCoding
 
 
 def known_values(column: Column, coding: StateCoding) -> tuple[dict[Any, int], int]:

@@ -1,7 +1,6 @@
 """What every family is given and returns, and the settings that they all have."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,42 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.coding import ENCODINGS, fit_columns, tamed
-from neuromine.cases.columns import Column, StateCoding
 from neuromine.cases.encoder import Encoder, encode_targets
-from neuromine.cases.roles import Roles
-from neuromine.cases.splits import dealt, dealt_by_entity, shuffled
-from neuromine.cases.values import Values
+from neuromine.cases.roles import Roles, assign_roles, used_values
+from neuromine.cases.splits import shuffled
+from neuromine.cases.strength import strongest_inputs
+from neuromine.cases.tables import MOST_COLUMNS
+from neuromine.families import subnetworks
+from neuromine.families.lesson import Lesson
 from neuromine.model import Model
 from neuromine.network.layers import Floats, Network
 from neuromine.settings import AUTO, Amount, OneOf, Whole, declared, setting
-from neuromine.training.history import History, Report
+from neuromine.training.history import History, Progress, Report
 from neuromine.training.objective import Cases
 
 
 class Seed(Whole):
     def holds(self, value: Any) -> bool:
         return isinstance(value, np.random.RandomState) or super().holds(value)
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """Training rows, encoded and shuffled, with the columns that they came from."""
-
-    columns: tuple[Column, ...]
-    encoder: Encoder
-    targets: Sequence[Column]
-    cases: Cases
-    seed: int
-    entities: Values | None = None  # what each case belongs to, if rows come in groups
-
-    def positions(self) -> list[Floats]:
-        """Ways to spread the cases over 0 to 1 so that a range is a fair test; the best first."""
-        strata = np.zeros(len(self.cases))
-        for target, answers in reversed(list(zip(self.targets, self.cases.targets, strict=True))):
-            if isinstance(target.coding, StateCoding):
-                strata = np.nan_to_num(answers, nan=-1.0)
-        grouped = [] if self.entities is None else [dealt_by_entity(self.entities, self.seed)]
-        return [*grouped, dealt(strata)]
 
 
 class Fitted(NamedTuple):
@@ -60,6 +40,9 @@ class Family:
         AUTO,
         OneOf(ENCODINGS),
         "How numbers are scaled. auto is a z-score that wild values cannot upset.",
+    )
+    max_inputs: int = setting(
+        500, Whole(1, MOST_COLUMNS), "The most input columns. Past it, the weakest are left out."
     )
     max_seconds: float | None = setting(
         None, Amount(zero=False), "A cap on the time spent learning. The best weights are kept."
@@ -86,12 +69,14 @@ class Family:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = (seed or np.random).randint(2**31)
-        used = roles.used(table)
+        assigned = assign_roles(table, roles, self.threads)
+        used = used_values(table, assigned, roles.group)
         if weights is not None and np.ptp(weights) > 0:
             used.append(pa.array(weights))
         order = shuffled(used, len(table), int(seed))
         table = pc.take(table, order, boundscheck=False)
-        columns = fit_columns(table, roles, self.encoding, self.threads)
+        assigned = strongest_inputs(table, assigned, self.max_inputs, self.threads)
+        columns = fit_columns(table, assigned, self.encoding, self.threads)
         encoder = Encoder(tuple(column for column in columns if column.role == "input"))
         targets = [column for column in columns if column.role == "target"]
         weights = np.ones(len(table)) if weights is None else weights[order]
@@ -101,9 +86,22 @@ class Family:
             targets=tamed(targets, encode_targets(targets, [table[t.name] for t in targets])),
             weights=weights / weights.mean(),
         )
-        entities = table[roles.group[0]] if roles.group else None
+        entities = None if roles.group is None else table[roles.group]
         return Lesson(columns, encoder, targets, cases, int(seed), entities)
 
     def learn(self, lesson: Lesson, report: Report = lambda _: None) -> Fitted:
-        network, history = self.train(lesson, report)
+        parts = subnetworks.parts_of(lesson)
+        if len(parts) == 1 and parts[0].seen.all():
+            network, history = self.train(lesson, report)
+            return Fitted(Model(lesson.columns, network), history)
+
+        def tell(progress: Progress) -> None:
+            done = (len(trained) + progress.share_done) / len(parts)
+            report(progress._replace(activity="Training subnetworks", share_done=done))
+
+        share, trained = 1 / len(parts), list[tuple[Network, History]]()
+        family = replace(self, max_seconds=self.max_seconds and self.max_seconds * share)
+        for part in parts:
+            trained.append(family.train(subnetworks.lesson_for(part, lesson, share), tell))
+        network, history = subnetworks.joined(lesson, parts, trained)
         return Fitted(Model(lesson.columns, network), history)

@@ -1,6 +1,8 @@
 """The families as scikit-learn estimators."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +14,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from neuromine.cases.roles import Roles
+from neuromine.cases.roles import Roles, uses_by_name
 from neuromine.cases.tables import as_column, as_table, is_frame, type_frame_text
+from neuromine.cases.uses import Use, as_pairs
 from neuromine.cases.values import has_value, kind_of
 from neuromine.errors import NeuromineError, listed
 from neuromine.families.base import Family
@@ -39,12 +42,16 @@ def _columns_of(array: NDArray) -> list[Any]:
     return [pa.array(column) for column in columns]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator, Family):
     """Takes arrays or frames, with text, dates and NULLs. A frame's columns bind by name.
 
     Fitted, it has `model_`, `network_`, `history_`, and `left_out_`: the columns that it does
     not use, with the reasons. Rows without a target, or of zero weight, are skipped.
+    `columns` says what some columns are, as `--column` does; an array's are x0, x1, ...
     """
+
+    columns: Mapping[str, str] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,16 +72,16 @@ class Estimator(BaseEstimator, Family):
             usable &= weights > 0
             weights = weights[usable]
 
-        inputs, spellings = type_frame_text(inputs, names, lenient=True)
+        uses = self._uses(names)
+        to_type = [name for name in names if not uses.get(name, Use()).keeps_text]
+        inputs, spellings = type_frame_text(inputs, to_type, lenient=True)
         table = pa.Table.from_arrays([*inputs.columns, *targets.columns], [*names, *target_names])
         # An array has no names to tell a key by, and whoever built it chose its columns.
         kept = [] if named else [n for n in names if kind_of(inputs[n].type) == "number"]
-        roles = Roles(
-            target=tuple(target_names),
-            input=tuple(kept),
-            spellings=spellings,
-            **{content: tuple(target_names)},
-        )
+        uses = dict.fromkeys(kept, Use("input")) | uses
+        uses |= dict.fromkeys(target_names, Use("predict-only", content))
+        roles = Roles(uses, spellings=spellings)
+        roles.check_not_null(table)
         lesson = self.prepare(table if usable.all() else table.filter(usable), roles, weights)
         self.model_, self.history_ = self.learn(lesson)
         self.network_ = self.model_.network
@@ -87,6 +94,16 @@ class Estimator(BaseEstimator, Family):
         self.left_out_ = self.model_.left_out
         if keys := [f"{c.name} ({c.reason})" for c in self.model_.columns if c.role == "key"]:
             warnings.warn(f"Left out: {listed(keys)}.", UserWarning, stacklevel=3)
+
+    def _uses(self, names: list[str]) -> dict[str, Use]:
+        uses = uses_by_name(as_pairs(self.columns), names)
+        for name, use in uses.items():
+            if use.is_target or use.differenced or use.parent:
+                raise NeuromineError(
+                    f'An estimator takes its targets as y, and each row by itself, so "{name}" '
+                    "cannot be predicted, differenced or nested here. Use Mine.train."
+                )
+        return uses
 
     def _table(self, X: Any, **checks: Any) -> tuple[pa.Table, bool]:
         """X as a table, and whether its names are its own."""
@@ -197,9 +214,11 @@ class Regressor(RegressorMixin, Estimator):
         return (mean, stdev) if return_std else mean
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLPClassifier(Classifier, MLP):
     """The default network, for classes. Its arguments are listed in docs/settings.md."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLPRegressor(Regressor, MLP):
     """The default network, for quantities. Its arguments are listed in docs/settings.md."""

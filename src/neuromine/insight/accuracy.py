@@ -83,13 +83,30 @@ def evaluate(
     bound = model.encoder.bind(table)
     answers = model.answers(bound)[0]
     others = {name: rival.answers(bound)[0] for name, rival in (rivals or {}).items()}
+    others[NO_SKILL] = [_without_skill(target, len(table)) for target in model.targets]
     scores = {}
-    for i, (target, truth) in enumerate(zip(model.targets, truths, strict=True)):
-        if not np.isnan(truth).all():
-            baselines = {name: theirs[i] for name, theirs in others.items()}
-            baselines[NO_SKILL] = _without_skill(target, len(table))
-            scores[target.name] = _scores(target, truth, answers[i], baselines)
+    for name, numbers, _, is_basket in model.predictions:
+        each = [
+            _scores(model.targets[i], truths[i], answers[i], {n: a[i] for n, a in others.items()})
+            for i in numbers
+            if not np.isnan(truths[i]).all()
+        ]
+        if each:
+            scores[name] = _mean_of(each) if is_basket else each[0]
     return Evaluation(tested_on, scores)
+
+
+def _mean_of(items: list[Scores]) -> Scores:
+    """A basket's scores. The mean of the items' margins bounds the margin of their mean."""
+
+    def mean(parts: list[Any]) -> Any:
+        if isinstance(parts[0], dict):
+            return {name: mean([part[name] for part in parts]) for name in parts[0]}
+        known = [part for part in parts if part is not None]
+        return float(np.mean(known)) if known else None
+
+    parts = ("metrics", "baselines", "margins")
+    return Scores(items[0].rows, *(mean([getattr(item, part) for item in items]) for part in parts))
 
 
 def _without_skill(target: Column, n_rows: int) -> Answer:
@@ -98,7 +115,7 @@ def _without_skill(target: Column, n_rows: int) -> Answer:
     if isinstance(coding, StateCoding):
         shares = np.array(coding.counts) / sum(coding.counts)
         return Classes(np.broadcast_to(shares, (n_rows, len(shares))))
-    assert coding is not None
+    assert isinstance(coding, NumberCoding)
     return Quantity(np.full(n_rows, coding.centre), np.full(n_rows, coding.scale))
 
 

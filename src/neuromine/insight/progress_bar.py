@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -16,8 +16,13 @@ def _standing(progress: history.Progress) -> str:
     return "" if progress.error is None else f"epoch {progress.step}, error {progress.error:.4f}"
 
 
+def progress_report(progress: bool | history.Report) -> AbstractContextManager[history.Report]:
+    """What a `progress` argument asks for: a bar, silence, or the caller's own function."""
+    return _progress_bar() if progress is True else nullcontext(progress or (lambda _: None))
+
+
 @contextmanager
-def progress_bar() -> Iterator[history.Report]:
+def _progress_bar() -> Iterator[history.Report]:
     """A bar on a terminal; in a log or a notebook, a line now and then."""
     console = Console(stderr=True, markup=False, highlight=False, force_jupyter=False)
     if not console.is_interactive:

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.cases.columns import Change, Column, CycleCoding, NumberCoding, StateCoding
 from neuromine.databases.record import Record
 from neuromine.errors import listed, printable
-from neuromine.model import Model
+from neuromine.model import Model, Prediction
 from neuromine.network.layers import Network
 
 if TYPE_CHECKING:
@@ -37,6 +37,14 @@ def aligned(rows: Iterable[Sequence[str]], left: int = 1, indent: str = "  ") ->
         for row in cells
     )
     return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def role_name(role: str, also_input: bool) -> str:
+    return "predict" if role == "target" and also_input else role
 
 
 def number_text(value: float) -> str:
@@ -120,10 +128,12 @@ def training_text(record: Record, model: Model) -> str:
     """What was read, used and left out, and what came of it."""
     rows = f"{record.rows_read:,} read, {record.rows_trained:,} trained on, "
     rows += f"{record.rows_held_out:,} held out, {record.rows_skipped:,} skipped"
+    differenced = any(isinstance(column.origin, Change) for column in model.columns)
+    lacking = "no target" + ", or no row before" * differenced
     facts = [
         ["Source", record.source],
-        ["Rows", rows + " (no target)" * bool(record.rows_skipped)],
-        *(["Target", f"{target.name}: {coding_text(target)}"] for target in model.targets),
+        ["Rows", rows + f" ({lacking})" * bool(record.rows_skipped)],
+        *(["Target", _target_text(model, prediction)] for prediction in model.predictions),
         [
             "Inputs",
             f"{len(model.encoder.columns)}: " + listed((c.name for c in model.encoder.columns), 6),
@@ -138,7 +148,15 @@ def training_text(record: Record, model: Model) -> str:
     facts.append(["Network", f"{record.algorithm}, {_size_text(model.network)}"])
     facts += [["Note", note] for note in record.notes]
     heading = f"{record.label}, trained in {record.seconds:.1f} s on {record.created_at:%Y-%m-%d}"
-    return printable(heading) + "\n" + aligned(facts, left=2)
+    suspects = "".join(f"\n{printable(suspect['text'])}" for suspect in record.suspects)
+    return printable(heading) + "\n" + aligned(facts, left=2) + "\n" * bool(suspects) + suspects
+
+
+def _target_text(model: Model, prediction: Prediction) -> str:
+    if prediction.is_basket:
+        items = model.labels[prediction.name].to_pylist()
+        return f"{prediction.name}: {len(items)} items ({listed(items, 4)})"
+    return f"{prediction.name}: {coding_text(model.targets[prediction.targets[0]])}"
 
 
 def _size_text(network: Network) -> str:
@@ -156,14 +174,18 @@ def coding_text(column: Column) -> str:
         return (
             f"{len(coding.states)} {noun} ({states})"
             + ", and the rest" * bool(coding.other_count)
+            + f", as a {coding.code}" * (coding.code != "one-hot")
             + reason
         )
+    if isinstance(coding, CycleCoding):
+        return f"a cycle of {coding.period:g}" + ", or NULL" * coding.missing + reason
     if not isinstance(coding, NumberCoding):
         return column.reason
     if column.kind in ("moment", "time"):
         text = ", ".join(["a trend", *(f"the time of {cycle}" for cycle in coding.cycles)])
     else:
         text = f"a quantity from {number_text(coding.least)} to {number_text(coding.most)}"
+    text += ", by its logarithm" * (coding.log_shift is not None)
     return text + ", or NULL" * coding.missing + reason
 
 
@@ -221,8 +243,8 @@ def preview_text(rows: pa.Table, model: Model, most: int) -> str:
     """The first rows' predictions, beside the first source column."""
     n_source = rows.num_columns - 1 - sum(map(len, model.outputs.values()))
     wanted, first = [0], n_source
-    for own in model.outputs.values():
-        wanted, first = [*wanted, first, first + 1], first + len(own)
+    for prediction in model.predictions:
+        wanted, first = [*wanted, first, first + 1], first + len(prediction.names)
     part = rows.select([*wanted, first])[:most]
     cells = [
         [

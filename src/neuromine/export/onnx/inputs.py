@@ -2,9 +2,16 @@
 
 import math
 
-from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
-from neuromine.cases.encoder import Encoder
-from neuromine.export.fields import is_text, known_values
+from neuromine.cases.columns import (
+    BucketCoding,
+    Column,
+    CycleCoding,
+    ExistenceCoding,
+    NumberCoding,
+    StateCoding,
+)
+from neuromine.cases.encoder import LARGEST_PHASE, Encoder
+from neuromine.export.fields import TEXTS, is_text, known_values, lists_values
 from neuromine.export.onnx.graph import Graph
 
 _UNITS = {
@@ -21,23 +28,35 @@ class Inputs:
     def __init__(self, graph: Graph, encoder: Encoder) -> None:
         self._graph, self.encoder = graph, encoder
         self.surprises: dict[str, str] = {}
-        known = {column.name: known_values(column, coding) for column, coding in encoder.categories}
+        stated = (*encoder.scales, *encoder.categories)
+        known = {c.name: known_values(c, coding) for c, coding in stated if lists_values(coding)}
         # ONNX has no NULL among strings, so one that is no column's value stands for it.
         self._null = "<NULL>"
         while any(self._null in values for values, _ in known.values()):
             self._null = f"<{self._null}>"
         graph.metadata["null_text"] = self._null
         texts = {name for name, (values, _) in known.items() if is_text(values)}
+        texts |= {c.name for c, coding in stated if not lists_values(coding) and c.kind in TEXTS}
         self._given = {c.name: self._declared(c, c.name in texts) for c in encoder.columns}
-        raw = [self._given[column.name] for column, _ in encoder.numbers]
+        self._known, self._texts = known, texts
         plain = [self._scaled(*number) for number in encoder.numbers]
-        for number, cycle in encoder.cycles:
-            finite = graph("Less", graph("Abs", raw[number]), math.inf)
-            angle = graph("Mul", raw[number], 2 * math.pi / CYCLES[cycle])
+        for column, period, _ in encoder.waves:
+            x = self._given[column.name]
+            finite = graph("Less", graph("Abs", x), LARGEST_PHASE)
+            angle = graph("Mul", x, 2 * math.pi / period)
             plain += [graph("Where", finite, graph(wave, angle), 0.0) for wave in ("Sin", "Cos")]
-        plain += [graph("Where", graph("IsNaN", raw[i]), 1.0, 0.0) for i in encoder.missing_flags]
-        self.plain = graph.side_by_side([graph("Unsqueeze", x, [1]) for x in plain]) if raw else ""
-        self.places = [self._place(c, coding, *known[c.name]) for c, coding in encoder.categories]
+            if isinstance(column.coding, CycleCoding):
+                sound = graph("Or", finite, graph("IsNaN", x)) if column.coding.missing else finite
+                self.surprises[column.name] = graph("Not", sound)
+        nulls = (graph("IsNaN", self._given[column.name]) for column in encoder.missing_flags)
+        plain += [graph("Where", null, 1.0, 0.0) for null in nulls]
+        for column, coding in encoder.scales:
+            place = self._place(column, coding)
+            plain += [graph("Gather", points, place) for points in coding.points().values()]
+        self.plain = (
+            graph.side_by_side([graph("Unsqueeze", x, [1]) for x in plain]) if plain else ""
+        )
+        self.places = [self._place(*category) for category in encoder.categories]
 
     def _declared(self, column: Column, text: bool) -> str:
         if text:
@@ -53,11 +72,26 @@ class Inputs:
         surprise = graph("Or", *outside)
         self.surprises[column.name] = surprise if coding.missing else graph("Or", surprise, null)
         x = graph("Clip", x, float(coding.low), float(coding.high))
+        if coding.log_shift is not None:
+            x = graph("Log", graph("Add", x, float(coding.log_shift)))
         return graph("Div", graph("Sub", x, float(coding.centre)), float(coding.scale))
 
-    def _place(self, column: Column, coding: StateCoding, known: dict, null: int) -> str:
-        graph, other = self._graph, len(coding.states)
-        places = known | {self._null if is_text(known) else math.nan: null}
-        found = graph.look_up(self._given[column.name], places, default=other + 1)
+    def _place(self, column: Column, coding: StateCoding) -> str:
+        graph, other, x = self._graph, len(coding.states), self._given[column.name]
+        if isinstance(coding, BucketCoding):
+            passed = graph(
+                "GreaterOrEqual", graph("Unsqueeze", x, [1]), list(coding.edges or [math.nan])
+            )
+            bucket = graph("ReduceSum", graph("Where", passed, 1, 0), [1], keepdims=0)
+            outside = graph("Or", graph("Less", x, coding.least), graph("Greater", x, coding.most))
+            null, seen = graph("IsNaN", x), None in coding.states
+            self.surprises[column.name] = outside if seen else graph("Or", outside, null)
+            return graph("Where", null, other - seen, bucket)
+        null_key = self._null if column.name in self._texts else math.nan
+        if isinstance(coding, ExistenceCoding):
+            found = graph.look_up(x, {null_key: 0}, default=1)
+        else:
+            known, null_place = self._known[column.name]
+            found = graph.look_up(x, known | {null_key: null_place}, default=other + 1)
         self.surprises[column.name] = graph("Greater", found, other)
         return graph("Min", found, other)

@@ -1,7 +1,7 @@
 """The whole graph: inputs, layers, and the way back to the user's labels and units."""
 
 from neuromine.cases.columns import NumberCoding
-from neuromine.export.fields import Names, class_values
+from neuromine.export.fields import Names, check_self_contained, class_values
 from neuromine.export.onnx.graph import Graph
 from neuromine.export.onnx.inputs import Inputs
 from neuromine.export.onnx.layers import Layers
@@ -9,6 +9,7 @@ from neuromine.model import WARNINGS, Model, output_sizes
 
 
 def scoring_graph(model: Model) -> Graph:
+    check_self_contained(model, "ONNX")
     graph = Graph(Names(model))
     inputs = Inputs(graph, model.encoder)
     values = Layers(graph, model.network, inputs).values

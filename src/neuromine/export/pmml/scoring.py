@@ -1,13 +1,14 @@
 """The whole document: inputs, layers, and the way back to the user's labels and units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 from xml.etree.ElementTree import Element, indent, tostring
 
 from neuromine.cases.columns import Column, NumberCoding
 from neuromine.errors import NeuromineError
-from neuromine.export.fields import Names, class_values
+from neuromine.export.fields import Names, check_self_contained, class_values
 from neuromine.export.pmml.elements import apply, element, field, look_up, typed
 from neuromine.export.pmml.inputs import Inputs
 from neuromine.export.pmml.layers import Layers, Neuron
@@ -20,6 +21,7 @@ _WHOLE_BITS = 32  # evaluators may hold PMML's integer in no more
 def pmml_bytes(model: Model, label: str) -> bytes:
     if any(column.coding and not column.name for column in model.columns):
         raise NeuromineError("PMML cannot hold a column with no name. Name it, and train again.")
+    check_self_contained(model, "PMML")
     names = Names(model)
     inputs = Inputs(model.encoder, names)
     layers = Layers(model.network, inputs.fields)
@@ -75,8 +77,14 @@ class _Answers:
         self.fields: list[Element] = []
         self.classifies = len(model.labels) == len(model.targets)
         answers = (layers.ids([index]) for index in model.network.outputs)
+        inputs = {column.name for column in model.encoder.columns}
         for target in model.targets:
             outputs = model.outputs[target.name]
+            classes = (
+                class_values(model, target, _WHOLE_BITS) if target.name in model.labels else []
+            )
+            if target.name in inputs:  # a field cannot be both
+                target = replace(target, name=names.new(f"{target.name} target"))
             if isinstance(target.coding, NumberCoding):
                 [mean], [stdev], coding = next(answers), next(answers), target.coding
                 mean = self._line(mean, coding.scale, coding.centre)
@@ -84,7 +92,7 @@ class _Answers:
                 stdev = self._line(stdev, coding.scale, 0.0)
                 self._regress(names.new(f"{target.name} stdev"), stdev, outputs[1])
                 continue
-            ids, classes = next(answers), class_values(model, target, _WHOLE_BITS)
+            ids = next(answers)
             ids = ids if len(ids) > 1 else [self._line(ids[0], -1.0, 1.0), *ids]
             (self._classify if self.classifies else self._choose)(target, classes, ids, outputs)
 

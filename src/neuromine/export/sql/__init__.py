@@ -1,6 +1,8 @@
-"""A model as one SELECT. There is one compiler; a dialect lists its engine's differences."""
+"""A model as one SELECT, for any of several engines."""
 
+from neuromine.export.sql.derived import Child
 from neuromine.export.sql.dialects import DIALECTS, dialect_named
 from neuromine.export.sql.scoring import Scoring
+from neuromine.export.sql.shapes import Engine
 
-__all__ = ["DIALECTS", "Scoring", "dialect_named"]
+__all__ = ["DIALECTS", "Child", "Engine", "Scoring", "dialect_named"]

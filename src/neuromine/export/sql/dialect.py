@@ -32,6 +32,7 @@ class Dialect:
     title: ClassVar[str]
     double = "DOUBLE PRECISION"
     has_nan = False
+    logarithm = "LN"
     reads_text = False  # whether a text column may stand for numbers or dates
     longest_name = math.inf  # in bytes, where longer ones are silently cut
     # Sums of this many terms or more are written as a product of two lists.

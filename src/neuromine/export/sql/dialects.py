@@ -269,7 +269,7 @@ class MySQL(Engine):
 class TransactSQL(Engine):
     name, title, double = "tsql", "SQL Server", "FLOAT"
     most_columns, most_terms = 4_096, 65_535
-    replace_view = "CREATE OR ALTER VIEW"
+    replace_view, logarithm = "CREATE OR ALTER VIEW", "LOG"
 
     def first_rows(self, source: str, count: int) -> str:
         return f"(SELECT TOP ({count}) * FROM {source} AS {SOURCE})"

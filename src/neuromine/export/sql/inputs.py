@@ -1,29 +1,21 @@
 """The encoder in SQL: from the source's columns to the network's inputs."""
 
 import math
-from decimal import Decimal
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
-from neuromine.cases.columns import CYCLES, Column, NumberCoding, StateCoding
-from neuromine.cases.encoder import Encoder, StateNumbers, match_columns
-from neuromine.cases.values import SECONDS_PER_DAY, Kind, as_numbers, kind_of, plain_type, states_as
-from neuromine.errors import NeuromineError
+from neuromine.cases.columns import (
+    BucketCoding,
+    Column,
+    CycleCoding,
+    ExistenceCoding,
+    NumberCoding,
+    StateCoding,
+)
+from neuromine.cases.encoder import LARGEST_PHASE, Encoder, StateNumbers
 from neuromine.export.sql.dialect import Dialect
-from neuromine.export.sql.shapes import SOURCE
+from neuromine.export.sql.reading import Given, number_sql, state_keys
 from neuromine.export.sql.steps import Steps
-
-_ALIKE = (("number", "boolean"), ("boolean", "number"))
-
-
-class Given(NamedTuple):
-    """A column of the table that is scored."""
-
-    sql: str
-    kind: Kind
-    type: str
 
 
 class Category(NamedTuple):
@@ -40,86 +32,46 @@ class Inputs:
     """`plain` names a step per plain input, and `surprises` has a test per column for its flag."""
 
     def __init__(
-        self, encoder: Encoder, dialect: Dialect, steps: Steps, schema: pa.Schema | None
+        self, encoder: Encoder, dialect: Dialect, steps: Steps, given: Mapping[str, Given]
     ) -> None:
-        self._dialect, self._steps = dialect, steps
+        self._dialect, self._steps, self._given = dialect, steps, given
         self.surprises: dict[str, tuple[str, str]] = {}
-        given = self._given(encoder, schema)
-        raw = [self._raw(i, c, given[c.name]) for i, (c, _) in enumerate(encoder.numbers, 1)]
+        steps.title = "Read the columns"
+        self._raw = raw = {
+            c.name: steps.add(f"number{i}", number_sql(dialect, c, given[c.name]))
+            for i, c in enumerate((c for c in encoder.flagged_columns if c.reads_numbers), 1)
+        }
+        stated = enumerate((*encoder.categories, *encoder.scales), 1)
+        places = {c.name: self._category(i, c, coding) for i, (c, coding) in stated}
+        self.categories = [places[column.name] for column, _ in encoder.categories]
+
+        plain = [self._scaled(*number) for number in encoder.numbers]
+        for column, period, _ in encoder.waves:
+            plain += self._wave(column, period)
+        flag = dialect.real("CASE WHEN {} IS NULL THEN 1e0 ELSE 0e0 END")
+        plain += [(flag.format(raw[c.name]), raw[c.name]) for c in encoder.missing_flags]
+        for column, coding in encoder.scales:
+            place, states = places[column.name]
+            picks = (dialect.pick(place, p[states].tolist()) for p in coding.points().values())
+            plain += [(dialect.real(pick), place) for pick in picks]
         steps.title = "Scale the numbers"
-        plain = [self._scaled(x, *number) for x, number in zip(raw, encoder.numbers, strict=True)]
-        for number, cycle in encoder.cycles:
-            angle = f"{raw[number]}*{dialect.exact(2 * math.pi / CYCLES[cycle])}"
-            known = f"CASE WHEN ABS({raw[number]}) < 1e300 THEN {{}}({angle}) ELSE 0e0 END"
-            plain += [(known.format(function), raw[number]) for function in ("SIN", "COS")]
-        flag = "CASE WHEN {} IS NULL THEN 1e0 ELSE 0e0 END"
-        plain += [(dialect.real(flag.format(raw[i])), raw[i]) for i in encoder.missing_flags]
         self.plain = [
             steps.add(f"in{node + 1}", sql, [read], encoder.labels[node])
             for node, (sql, read) in enumerate(plain)
         ]
-        self.categories = [
-            self._category(i, column, coding, given[column.name])
-            for i, (column, coding) in enumerate(encoder.categories, 1)
-        ]
 
-    def _given(self, encoder: Encoder, schema: pa.Schema | None) -> dict[str, Given]:
-        """Without the table's own schema, its columns are taken to be like the training ones."""
-        found = [(column.name, column.kind, column.type) for column in encoder.columns]
-        if schema is not None:
-            fields = [schema.field(name) for name in match_columns(encoder.columns, schema.names)]
-            found = [
-                (f.name, *trained[1:])
-                if kind_of(f.type) == "empty"
-                else (f.name, kind_of(f.type), str(plain_type(f.type)))
-                for f, trained in zip(fields, found, strict=True)
-            ]
-        return {
-            column.name: Given(f"{SOURCE}.{self._dialect.quoted(name)}", kind, type)
-            for column, (name, kind, type) in zip(encoder.columns, found, strict=True)
-        }
-
-    def _number(self, column: Column, given: Given) -> str:
-        """The SQL for `as_numbers`."""
-        dialect = self._dialect
-        plain_text = (
-            given.kind == "text"
-            and dialect.reads_text
-            and column.spelling.decimal != ","
-            and column.kind != "boolean"
-        )
-        if not plain_text and (given.kind, column.kind) not in (*_ALIKE, (column.kind,) * 2):
-            raise NeuromineError(
-                f'Column "{column.name}" holds {given.type}, but the model learned it as '
-                f"{column.type}. Score a SELECT that casts it."
-            )
-        if column.kind in ("moment", "time"):
-            seconds = dialect.seconds(given.sql, column.type if plain_text else given.type)
-            return f"{seconds}/{dialect.exact(SECONDS_PER_DAY)}"
-        if given.type.startswith("duration"):
-            return dialect.seconds(given.sql, given.type)
-        if given.type.startswith("decimal"):
-            number = dialect.decimal(given.sql)
-        else:
-            number = (
-                dialect.real(dialect.truth(given.sql))
-                if given.kind == "boolean"
-                else dialect.number(given.sql)
-            )
-        return (
-            f"NULLIF({number}, {dialect.real(dialect.text('NaN'))})" if dialect.has_nan else number
-        )
-
-    def _raw(self, number: int, column: Column, given: Given) -> str:
-        self._steps.title = "Read the columns"
-        return self._steps.add(f"number{number}", self._number(column, given))
-
-    def _scaled(self, raw: str, column: Column, coding: NumberCoding) -> tuple[str, str]:
-        exact = self._dialect.exact
+    def _outside(self, column: Column, coding: NumberCoding | BucketCoding, null: bool) -> None:
+        raw, exact = self._raw[column.name], self._dialect.exact
         outside = f"{raw} < {exact(coding.least)} OR {raw} > {exact(coding.most)}"
-        self.surprises[column.name] = (outside + f" OR {raw} IS NULL" * (not coding.missing), raw)
+        self.surprises[column.name] = (outside + f" OR {raw} IS NULL" * (not null), raw)
+
+    def _scaled(self, column: Column, coding: NumberCoding) -> tuple[str, str]:
+        raw, exact = self._raw[column.name], self._dialect.exact
+        self._outside(column, coding, coding.missing)
         value = f"COALESCE({raw}, {exact(coding.fill)})"
         value = self._dialect.clamp(value, exact(coding.low), exact(coding.high))
+        if coding.log_shift is not None:
+            value = f"{self._dialect.logarithm}({value} + ({exact(coding.log_shift)}))"
         centre = coding.centre
         if not centre:
             # This rounds away a value so small that PostgreSQL would raise on its products.
@@ -127,52 +79,43 @@ class Inputs:
             value = f"{value} + {exact(centre)}"
         return f"({value} - ({exact(centre)}))/{exact(coding.scale)}", raw
 
-    def _category(self, number: int, column: Column, coding: StateCoding, given: Given) -> Category:
-        dialect, steps, states = self._dialect, self._steps, StateNumbers(column, coding)
-        key, type, known = self._keys(column, given, states)
+    def _wave(self, column: Column, period: float) -> list[tuple[str, str]]:
+        raw, exact = self._raw[column.name], self._dialect.exact
+        if isinstance(column.coding, CycleCoding):
+            null = f" OR {raw} IS NULL" * (not column.coding.missing)
+            self.surprises[column.name] = (f"ABS({raw}) >= {exact(LARGEST_PHASE)}{null}", raw)
+        known = f"ABS({raw}) < {exact(LARGEST_PHASE)}"
+        # The tiny term rounds away values on whose products PostgreSQL would raise.
+        angle = f"({raw} + 1e-80 - 1e-80)*{exact(2 * math.pi / period)}"
+        return [(f"CASE WHEN {known} THEN {f}({angle}) ELSE 0e0 END", raw) for f in ("SIN", "COS")]
+
+    def _category(self, number: int, column: Column, coding: StateCoding) -> Category:
+        dialect, steps, given = self._dialect, self._steps, self._given[column.name]
+        states, other = StateNumbers(column, coding), len(coding.states)
         steps.title = "Read the columns"
-        key = steps.add(f"category{number}", key, type=type)
+        if isinstance(coding, BucketCoding):
+            key, known = self._raw[column.name], list(range(len(coding.edges) + 1))
+            place = dialect.segment(key, coding.edges) if coding.edges else "1"
+            null = states.places.get(None, other)
+        elif isinstance(coding, ExistenceCoding):
+            # NaN is NULL, and on SQLite so is a blank among numbers.
+            numeric = column.kind == "number" and (given.kind == "number" or dialect.reads_text)
+            value = number_sql(dialect, column, given) if numeric else given.sql
+            key = steps.add(
+                f"exists{number}", f"CASE WHEN {value} IS NOT NULL THEN 1 END", type="whole"
+            )
+            known, place, null = [1], "1", 0
+        else:
+            key, type, literals = state_keys(dialect, column, given, states)
+            key, known = steps.add(f"category{number}", key, type=type), list(literals.values())
+            place = dialect.place(key, list(literals), len(known) + 2) if known else "2"
+            null = states.places.get(None, other)
         new = len(known) + 2
-        null = new - (None in states.places)
-        place = dialect.place(key, list(known), new) if known else str(new)
         steps.title = "Number the categories"
-        sql = f"CASE WHEN {key} IS NULL THEN {null} ELSE {place} END"
+        seen = None in states.places or isinstance(coding, ExistenceCoding)
+        sql = f"CASE WHEN {key} IS NULL THEN {new - seen} ELSE {place} END"
         name = steps.add(f"place{number}", sql, [key], column.name, "whole")
         self.surprises[column.name] = (f"{name} = {new}", name)
-        return Category(
-            name, [*known.values(), states.places.get(None, len(coding.states)), len(coding.states)]
-        )
-
-    def _keys(
-        self, column: Column, given: Given, states: StateNumbers
-    ) -> tuple[str, str, dict[str, int]]:
-        """What to compare, its type, and the state of each literal that it may equal."""
-        dialect = self._dialect
-        named = {state: place for state, place in states.places.items() if state is not None}
-        if column.kind in ("moment", "time"):
-            milliseconds = 1000 * SECONDS_PER_DAY
-            ticks = np.round(as_numbers(states_as(list(named), column.type)) * milliseconds)
-            key = f"FLOOR({self._number(column, given)}*{dialect.exact(milliseconds)} + 0.5e0)"
-            return key, "real", dict(zip(map(dialect.exact, ticks), named.values(), strict=True))
-        if column.type.startswith("duration"):
-            raise NeuromineError(f'SQL cannot match the durations of "{column.name}" as states.')
-        if "binary" in given.type:
-            key = dialect.exact_text(dialect.hexadecimal(given.sql), "string")
-            return key, "text", {dialect.state(state[2:]): place for state, place in named.items()}
-        if given.kind not in ("number", "boolean"):
-            key = dialect.exact_text(given.sql, given.type)
-            return key, "text", {dialect.state(s): p for s, p in named.items() if "\0" not in s}
-
-        meanings = {
-            Decimal(m): place for m, place in states.by_meaning(given.kind).items() if place >= 0
-        }
-        if given.type in ("float", "double"):
-            width = np.float32 if given.type == "float" else np.float64
-            key = self._number(Column(column.name, "input", "number", given.type), given)
-            return (
-                key,
-                "real",
-                {dialect.exact(float(width(m))): place for m, place in meanings.items()},
-            )
-        key = dialect.truth(given.sql) if given.kind == "boolean" else given.sql
-        return key, "exact", {f"{meaning:f}": place for meaning, place in meanings.items()}
+        if isinstance(coding, BucketCoding):
+            self._outside(column, coding, seen)
+        return Category(name, [*known, null, other])

@@ -1,18 +1,20 @@
 """A whole model as steps, and the prediction columns that they end in."""
 
 import re
+from collections.abc import Mapping
 
 import pyarrow as pa
 
-from neuromine.cases.columns import Column, NumberCoding
+from neuromine.cases.columns import NumberCoding
 from neuromine.cases.tables import check_names
 from neuromine.errors import NeuromineError, listed
+from neuromine.export.sql.derived import Child, Derived
 from neuromine.export.sql.dialect import comment
 from neuromine.export.sql.inputs import Inputs
 from neuromine.export.sql.layers import Layers
 from neuromine.export.sql.shapes import Engine, Plan, Result
 from neuromine.export.sql.steps import Steps
-from neuromine.model import Model, output_sizes
+from neuromine.model import Model, Prediction, output_sizes
 
 _TERM = re.compile(r"nm_\w+|\d[\d.e+-]*|'[^']*'")
 
@@ -27,24 +29,29 @@ class Scoring:
         label: str,
         schema: pa.Schema | None = None,
         prefix: str = "",
+        children: Mapping[str, Child] | None = None,
     ) -> None:
         self._model, self.dialect, self._label = model, dialect, label
         self._steps = steps = Steps()
         check_names([] if schema is None else schema.names)
-        inputs = Inputs(model.encoder, dialect, steps, schema)
+        self.derived = Derived(model, dialect, schema, children or {})
+        inputs = Inputs(model.encoder, dialect, steps, self.derived.given)
         layers = Layers(model.network, model.encoder.groups, inputs, dialect, steps)
         nodes = iter([layers.nodes[node] for node in model.network.nodes(model.network.outputs)])
         steps.title = "Answer in the target's own terms"
+        by_target = [[next(nodes) for _ in range(sum(output_sizes(t)))] for t in model.targets]
         answers = []
-        for number, target in enumerate(model.targets, 1):
-            answers += self._answers(
-                number, target, [next(nodes) for _ in range(sum(output_sizes(target)))]
-            )
+        for number, prediction in enumerate(model.predictions, 1):
+            own = [node for target in prediction.targets for node in by_target[target]]
+            answers += self._answers(number, prediction, own)
         answers.append(self._warnings(inputs))
 
-        likely = [column.name for column in model.columns if column.role != "target"]
+        likely = [
+            column.name for column in model.columns if column.role != "target" and not column.origin
+        ]
         source_names = likely if schema is None else schema.names
         names = model.added_names(source_names, prefix)
+        self.names = [*source_names, *names]
         for name in names:
             self.check_name(name)
         self.plan = Plan(
@@ -52,17 +59,17 @@ class Scoring:
             results=[
                 answer._replace(name=name) for name, answer in zip(names, answers, strict=True)
             ],
-            source_names=source_names,
+            source_names=[*source_names, *self.derived.names],
         )
         self._check_size()
 
     def select(self, source: str) -> str:
         """`source` is a quoted name or a bracketed SELECT."""
-        return self._finished(self.dialect.select(self.plan, source))
+        return self._finished(self.dialect.select(self.plan, self.derived.source(source)))
 
     def view(self, source: str, name: str) -> str:
         """The SELECT for the view with the quoted `name`, once the dialect's routine exists."""
-        return self._finished(self.dialect.view(self.plan, source, name))
+        return self._finished(self.dialect.view(self.plan, self.derived.source(source), name))
 
     def check_name(self, name: str) -> None:
         if len(name.encode()) > self.dialect.longest_name:
@@ -72,26 +79,37 @@ class Scoring:
             )
 
     def _finished(self, sql: str) -> str:
+        if self.derived.names:
+            shown = ", ".join(map(self.dialect.quoted, self.names))
+            sql = f"SELECT {shown} FROM (\n{sql}\n) AS nm_scored"
         self._refuse_above(len(sql.encode()), self.dialect.most_bytes, "bytes of SQL")
-        targets = listed(target.name for target in self._model.targets)
+        targets = listed(prediction.name for prediction in self._model.predictions)
         heading = [
             f"The neuromine model {self._label} predicts {targets}. For {self.dialect.title}.",
             "A column such as nm_in7 or nm_n7 is the node with node_id 7 in neuromine_nodes.",
         ]
         return "".join(comment(line) + "\n" for line in heading) + sql
 
-    def _answers(self, number: int, target: Column, nodes: list[str]) -> list[Result]:
-        dialect, steps, coding = self.dialect, self._steps, target.coding
+    def _answers(self, number: int, prediction: Prediction, nodes: list[str]) -> list[Result]:
+        dialect, steps = self.dialect, self._steps
+        coding = self._model.targets[prediction.targets[0]].coding
         if isinstance(coding, NumberCoding):
             scaled = f"*{dialect.exact(coding.scale)}"
             centred = dialect.total([scaled, dialect.exact(coding.centre)])
             return [Result(nodes[0], after=centred), Result(nodes[1], after=scaled)]
-        if len(nodes) == 1:
+        if len(nodes) == 1 and not prediction.is_basket:
             nodes = [steps.add(f"first{number}", f"1e0 - {nodes[0]}", nodes), *nodes]
-        best = steps.add(f"best{number}", dialect.extreme("GREATEST", nodes), nodes)
-        tests = " ".join(f"WHEN {node} >= {best} THEN {i}" for i, node in enumerate(nodes, 1))
-        winner = steps.add(f"winner{number}", f"CASE {tests} END", [*nodes, best], type="whole")
-        labels = [dialect.label(label) for label in self._model.labels[target.name].to_pylist()]
+        rivals = list(nodes)
+        for i, item in enumerate(self._model.owned_items(prediction)):
+            has = steps.add(f"has{number}_{i}", self.derived.given[item.name].sql, type="exact")
+            sql = f"CASE WHEN {has} = 1 THEN -1e0 ELSE {nodes[i]} END"
+            rivals[i] = steps.add(f"open{number}_{i}", sql, [has, nodes[i]])
+        best = steps.add(f"best{number}", dialect.extreme("GREATEST", rivals), rivals)
+        if rivals != nodes:
+            best = steps.add(f"left{number}", f"NULLIF({best}, -1e0)", [best])
+        tests = " ".join(f"WHEN {node} >= {best} THEN {i}" for i, node in enumerate(rivals, 1))
+        winner = steps.add(f"winner{number}", f"CASE {tests} END", [*rivals, best], type="whole")
+        labels = [dialect.label(label) for label in self._model.labels[prediction.name].to_pylist()]
         branches = " ".join(f"WHEN {i} THEN {label}" for i, label in enumerate(labels, 1))
         return [Result(winner, "CASE ", f" {branches} END"), *map(Result, (best, *nodes))]
 

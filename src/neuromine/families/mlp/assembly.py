@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromine.cases.columns import Column, NumberCoding
-from neuromine.families.base import Lesson
+from neuromine.families.lesson import Lesson
 from neuromine.network.layers import Links, Network
 
 # Sigmoid outputs learn a quantity's range as 0.1 to 0.9, clear of their flat ends.

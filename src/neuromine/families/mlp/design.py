@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neuromine.cases.columns import NumberCoding
-from neuromine.families.base import Family, Lesson
+from neuromine.families.base import Family
+from neuromine.families.lesson import Lesson
 from neuromine.model import output_sizes
 from neuromine.network.layers import NODE_ACTIVATIONS
 from neuromine.settings import AUTO, Amount, OneOf, Sizes, Whole, setting
@@ -24,7 +25,7 @@ _LARGER_HIDDEN = (96, 48)
 _STEPS, _LARGER_STEPS, _SGD_STEPS = 2_500, 3_500, 6_000
 _ROWS_TO_VALIDATE = {"classes": 40, "quantities": 12}
 _MOST_VALIDATION_ROWS = 50_000
-_ROWS_FOR_A_LARGER_NETWORK = 1_000
+_ROWS_FOR_A_LARGER_NETWORK, _SHARE_FOR_A_LARGER_NETWORK = 1_000, 0.25
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -163,7 +164,7 @@ def larger_design(settings: Settings, lesson: Lesson, first: Design) -> Design |
     open_choices = (settings.hidden, settings.epochs)
     if not all(isinstance(choice, str) for choice in open_choices) or settings.optimizer != "adam":
         return None
-    if len(lesson.cases) < _ROWS_FOR_A_LARGER_NETWORK:
+    if len(lesson.cases) < _ROWS_FOR_A_LARGER_NETWORK or lesson.share < _SHARE_FOR_A_LARGER_NETWORK:
         return None
     return replace(
         first,
@@ -203,7 +204,7 @@ def _hidden_within_budget(
         weights = fixed + (n_inputs + 1) * width + (width + 1) * second + (second + 3) * n_outputs
         # Many classes cannot be told apart through a narrow layer, whatever the budget.
         if (
-            members * weights + spreads < WEIGHT_BUDGET
+            members * weights + spreads < WEIGHT_BUDGET * lesson.share
             or width <= 12
             or second <= min(24, n_outputs)
         ):

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from neuromine.cases.columns import NumberCoding
 from neuromine.errors import NeuromineError
-from neuromine.families.base import Lesson
+from neuromine.families.lesson import Lesson
 from neuromine.families.mlp import spread
 from neuromine.families.mlp.assembly import assemble, output_line
 from neuromine.families.mlp.design import Design, Settings, first_design, larger_design

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuromine.cases.columns import Column, StateCoding
-from neuromine.families.base import Lesson
+from neuromine.families.lesson import Lesson
 from neuromine.families.mlp.design import Design, Settings, scores_per_category
 from neuromine.families.mlp.knots import Knots, curve_layer
 from neuromine.kernels import codes

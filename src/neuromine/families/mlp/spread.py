@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from neuromine.cases.columns import NumberCoding
-from neuromine.families.base import Lesson
+from neuromine.families.lesson import Lesson
 from neuromine.families.mlp.knots import curve_layer, place_knots
 from neuromine.kernels import codes
 from neuromine.network.forward import Forward

@@ -1,0 +1,203 @@
+"""Fit the states of a category, an ordered scale, or numbers cut into buckets."""
+
+import calendar
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pyarrow.compute as pc
+
+from neuromine.cases.buckets import bucket_edges, bucket_names, edges_between
+from neuromine.cases.columns import (
+    EXISTENCE,
+    BucketCoding,
+    Code,
+    Column,
+    ExistenceCoding,
+    StateCoding,
+)
+from neuromine.cases.uses import MOST_BUCKETS, Use
+from neuromine.cases.values import (
+    LARGEST_NUMBER,
+    Values,
+    as_numbers,
+    distinct,
+    has_value,
+    is_null,
+    state_texts,
+    value_text,
+)
+from neuromine.errors import NeuromineError, listed
+
+MOST_CLASSES = 1_000
+MOST_STATES = 1_000
+
+# A column with more states than this pools those with fewer rows than that.
+_STATES_BEFORE_POOLING = 20
+_ROWS_FOR_A_STATE, _ROWS_FOR_A_LIST = 5, 50
+_BUCKETS, _THERMOMETER_BUCKETS = 5, 10
+_CALENDARS = [
+    tuple(filter(None, names[:]))
+    for names in (calendar.day_name, calendar.day_abbr, calendar.month_name, calendar.month_abbr)
+]
+_FIRST_NUMBER = re.compile(r"(?:^-)?\d+(?:,\d{3})*(?:\.\d+)?")
+# "3 days" and "2 weeks" are not in the order of their numbers.
+_UNIT, _RANGE_WORDS = re.compile(r"\d\+?\s*([^\W\d]+?)s?\b"), {"to", "or", "and"}
+_BELOW = re.compile(r"<|under|less|below|up to", re.IGNORECASE)
+
+
+def classes(column: Column, values: Values, use: Use) -> StateCoding:
+    """A target's classes: in the order of their values, as scikit-learn has them, or as given."""
+    coding: StateCoding
+    if use.content == "existence-only":
+        coding = _existence(values)
+    elif use.content == "discretized":
+        coding = _buckets(column, values.filter(has_value(values)), use)
+    else:
+        counts = _counted(values.filter(has_value(values)))
+        if len(counts) > MOST_CLASSES:
+            raise NeuromineError(
+                f'The target "{column.name}" has {len(counts):,} classes; the limit is '
+                f"{MOST_CLASSES:,}. Is it a key, or a quantity written as text?"
+            )
+        in_order = use.content != "discrete" and column.kind == "text"
+        states = [s for s in _order(column, counts, use) if counts[s]] if in_order else [*counts]
+        coding = StateCoding(tuple(states), tuple(counts[state] for state in states))
+    present = [state for state, count in zip(coding.states, coding.counts, strict=True) if count]
+    if len(present) < 2:
+        raise NeuromineError(
+            f'The target "{column.name}" has only one class ({listed(present) or "NULL"}) in the '
+            "training rows, so there is nothing to tell apart."
+        )
+    return coding
+
+
+def input_states(column: Column, values: Values, use: Use) -> StateCoding | None:
+    """None if every row is in one state."""
+    usual = {"ordered": "thermometer", "cyclical": "circle"}.get(use.content, "one-hot")
+    code, coding = cast(Code, use.coding or usual), None
+    if use.content == "existence-only":
+        coding = _existence(values)
+    elif use.content in ("discretized", "continuous"):
+        coding = _buckets(column, values, use)
+    elif code == "one-hot":
+        coding = _pooled(_counted(values))
+    elif column.kind in ("number", "moment", "time") and not use.order:
+        coding = _buckets(column, values, use)
+    else:
+        counts = _counted(values)
+        states = (*_order(column, counts, use), *[None] * (None in counts))
+        coding = StateCoding(states, tuple(counts[state] for state in states))
+    if np.count_nonzero([*coding.counts, coding.other_count]) < 2:
+        return None
+    return replace(coding, code=code)
+
+
+def _counted(values: Values) -> Counter[str | None]:
+    """Rows by state, in the order of the values."""
+    found, places = distinct(values)
+    order, rows = pc.sort_indices(found).to_numpy(), np.bincount(places)
+    counts: Counter[str | None] = Counter()
+    for state, count in zip(state_texts(found.take(order)), rows[order].tolist(), strict=True):
+        counts[state] += count
+    return counts
+
+
+def _null_last(state: str | None) -> tuple[bool, str]:
+    return state is None, state or ""
+
+
+def _pooled(counts: Counter[str | None]) -> StateCoding:
+    ranked = sorted(counts, key=lambda state: (-counts[state], _null_last(state)))
+    kept = ranked
+    if len(ranked) > _STATES_BEFORE_POOLING:
+        common = sum(counts[state] >= _ROWS_FOR_A_STATE for state in ranked)
+        repeated = sum(counts[state] > 1 for state in ranked[:_STATES_BEFORE_POOLING])
+        kept = ranked[: min(MOST_STATES, max(1, repeated, common))]
+    pooled = ranked[len(kept) :]
+    states = tuple(sorted(kept, key=_null_last))
+    # Values that mostly occur once are names or free text. They are rows, and stay out of a model.
+    private = sum(counts[state] == 1 for state in pooled) > max(_ROWS_FOR_A_LIST, len(ranked) / 2)
+    return StateCoding(
+        states,
+        tuple(counts[state] for state in states),
+        other_count=sum(counts[state] for state in pooled),
+        rare=() if private else tuple(sorted(pooled[:MOST_STATES], key=_null_last)),
+    )
+
+
+def _existence(values: Values) -> StateCoding:
+    missing = int(is_null(values).sum())
+    return ExistenceCoding(EXISTENCE, (missing, len(values) - missing))
+
+
+def _buckets(column: Column, values: Values, use: Use) -> StateCoding:
+    """Ordered numbers get a bucket each, so that a new one falls in with its neighbour."""
+    numbers = as_numbers(values)
+    known = numbers[~np.isnan(numbers)]
+    finite = np.sort(known[np.abs(known) <= LARGEST_NUMBER])
+    if not len(finite):
+        return StateCoding((None,), (len(numbers),))
+    if use.content == "ordered":
+        found = np.unique(finite)
+        _check_steps(column, len(found))
+        edges = edges_between(found[:-1], found[1:])
+        names = [value_text(value, column.kind) for value in found]
+    else:
+        steps = use.content == "continuous"
+        method = use.method or ("equal-areas" if steps else "automatic")
+        count = use.buckets or (_THERMOMETER_BUCKETS if steps else _BUCKETS)
+        edges = bucket_edges(finite, method, count)
+        names = bucket_names(edges, column.kind)
+    counts = np.bincount(np.searchsorted(edges, known, "right"), minlength=len(names)).tolist()
+    missing = len(numbers) - len(known)
+    return BucketCoding(
+        (*names, *[None] * bool(missing)),
+        (*counts, *[missing] * bool(missing)),
+        edges=tuple(edges),
+        least=float(finite[0]),
+        most=float(finite[-1]),
+    )
+
+
+def _check_steps(column: Column, count: int) -> None:
+    if count > MOST_BUCKETS:
+        raise NeuromineError(
+            f'"{column.name}" has {count:,} values, and an ordered column may have '
+            f"{MOST_BUCKETS}. Make it continuous, discretized or discrete."
+        )
+
+
+def _order(column: Column, found: Collection[str | None], use: Use) -> list[str]:
+    """The states as listed, as a calendar has them, or by the numbers in them."""
+    named = [state for state in found if state is not None]
+    _check_steps(column, len(named))
+    for listing in [use.order] if use.order else _CALENDARS:
+        # A value keeps its own spelling, where that is the list's but for case.
+        own = {state.casefold(): state for state in named}
+        order = [s if s in found else own.get(s.casefold(), s) for s in listing]
+        if not (unlisted := [state for state in named if state not in order]):
+            return list(dict.fromkeys(order))
+        if use.order:
+            raise NeuromineError(
+                f'The order given for "{column.name}" lacks {listed(map(repr, unlisted))}.'
+            )
+    if column.kind == "boolean":
+        return named
+    ranks = {state: _rank_by_number(state) for state in named}
+    units = {word for state in named for word in _UNIT.findall(state.lower())} - _RANGE_WORDS
+    if None in ranks.values() or len(set(ranks.values())) < len(named) or len(units) > 1:
+        raise NeuromineError(
+            f'The values of "{column.name}" do not show their order. List them in it, as in '
+            f"{use.content}({listed(named, 6)})."
+        )
+    return sorted(named, key=ranks.__getitem__)
+
+
+def _rank_by_number(state: str) -> Any:
+    """For "under 5", "5-10" and "10+"."""
+    number = _FIRST_NUMBER.search(state)
+    return number and (float(number[0].replace(",", "")), not _BELOW.search(state))

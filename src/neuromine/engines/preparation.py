@@ -1,0 +1,184 @@
+"""From sources as they were found to one typed table of cases, with each column's role."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases import changes
+from neuromine.cases.changes import Noticed, Series
+from neuromine.cases.columns import Change, Origin
+from neuromine.cases.derived import derived
+from neuromine.cases.nested import plan_nested
+from neuromine.cases.roles import Assigned, Roles, assign_roles, uses_by_name
+from neuromine.cases.tables import check_names, find_column, require_columns
+from neuromine.cases.uses import Use
+from neuromine.databases.sources import Source
+from neuromine.engines.request import Request
+from neuromine.errors import NeuromineError, listed
+from neuromine.insight.profile import Profile, described_columns
+from neuromine.insight.suspects import Examination
+
+Said = Sequence[tuple[str, Use]]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`table` has every row of the source, and `usable` marks those that can be learned from."""
+
+    table: pa.Table
+    usable: np.ndarray
+    roles: Roles
+    assigned: list[Assigned]
+    order_by: str | None
+    noticed: Noticed | None
+    notes: list[str]
+
+    @cached_property
+    def cases(self) -> pa.Table:
+        return self.table if self.usable.all() else self.table.filter(self.usable)
+
+
+def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> Prepared:
+    names = source.table.schema.names
+    if not len(source.table):
+        raise NeuromineError(f"{source.description} has no rows.")
+    own, of_nested = _sorted_out(request.said, names, nested)
+    uses = uses_by_name(own, names)
+    order_by, group_by = (
+        next(iter(require_columns(n, names)), None) for n in (request.order_by, request.group_by)
+    )
+    per = require_columns(request.per, names)
+    source = source.typed(skip={name for name, use in uses.items() if use.keeps_text} - {order_by})
+    table, notes = source.table, list(source.notes)
+    roles = Roles(uses, group_by, source.spellings)
+    roles.check_not_null(table)
+    if strays := [name for name, use in uses.items() if use.parent]:
+        raise NeuromineError(f'"{strays[0]}" is not in a nested table, so it has no parent.')
+
+    assigned = assign_roles(table, roles)
+    noticed = changes.notice_counters(table, assigned, order_by, per)
+    counters = [name for name, use in uses.items() if use.differenced]
+    counters += noticed.counters * request.difference if noticed else []
+    children, usable = {}, np.ones(len(table), bool)
+    if counters:
+        series = _series(table, noticed, counters)
+        roles = _with_changes(table, roles, series, [n for n in names if n in counters])
+        usable = changes.previous_rows(table, series, min(counters, key=names.index)) >= 0
+        notes.append(f"Differenced {series}: {listed(dict.fromkeys(counters))}.")
+    elif request.difference:
+        raise NeuromineError(
+            'No column looks like a cumulative counter. Name one with --column "NAME=differenced", '
+            "and its series with --order-by and --per."
+        )
+    for name, child in nested.items():
+        use, child_uses = _nested_uses(name, of_nested[name], child.table.schema.names)
+        skipped = [column for column, said in child_uses.items() if said.content == "discrete"]
+        children[name] = child.typed(skipped).table
+        Roles(child_uses).check_not_null(children[name])
+        if not use.is_unused:
+            plan = plan_nested(name, table, children[name], use, child_uses)
+            roles = _with_origins(roles, plan.origins, plan.uses, names)
+            parent = next(iter(plan.origins.values())).parent
+            roles = _as_key(roles, parent, f"the key of {name}") if plan.is_key else roles
+            notes += [*child.notes, plan.note]
+    if roles.origins:
+        check_names([*names, *roles.origins])
+        added = derived(table, roles.origins, children)
+        table = pa.table([*table.columns, *map(added.get, roles.origins)], [*names, *roles.origins])
+        assigned = assign_roles(table, roles)
+    if roles.target:
+        usable &= roles.answered(table)
+        if not usable.any():
+            raise NeuromineError(f"No row has a value of {listed(roles.target)} to learn from.")
+    return Prepared(table, usable, roles, assigned, order_by, noticed, notes)
+
+
+def profile(source: Source, nested: Mapping[str, Source], request: Request) -> Profile:
+    prepared = prepare(source, nested, request)
+    table, examination = prepared.table, Examination(prepared.cases, prepared.assigned)
+    strengths: dict[str, float] = {}
+    for own in examination.strengths.values():
+        strengths |= {name: max(value, strengths.get(name, 0.0)) for name, value in own.items()}
+    return Profile(
+        source=source.description,
+        rows=len(table),
+        rows_skipped=int((~prepared.usable).sum()),
+        columns=described_columns(table, prepared.assigned, list(prepared.roles.uses), strengths),
+        suspects=examination.suspects(prepared.noticed),
+        notes=prepared.notes,
+    )
+
+
+def _sorted_out(
+    said: Said, names: Sequence[str], nested: Mapping[str, Source]
+) -> tuple[Said, dict[str, Said]]:
+    """What is said of the source's columns, and of each nested table and its columns."""
+    own = []
+    of_nested: dict[str, list[tuple[str, Use]]] = {name: [] for name in nested}
+    for name in nested:
+        if find_column(name, names):
+            raise NeuromineError(
+                f'The nested table "{name}" has the name of a column. Use --nested OTHER=SOURCE.'
+            )
+    for given, use in said:
+        owners = [n for n in nested if f"{given}.".casefold().startswith(f"{n}.".casefold())]
+        if owners and not find_column(given, names):
+            owner = max(owners, key=len)
+            of_nested[owner].append((given[len(owner) + 1 :], use))
+        else:
+            own.append((given, use))
+    return own, dict(of_nested)
+
+
+def _nested_uses(name: str, said: Said, names: Sequence[str]) -> tuple[Use, dict[str, Use]]:
+    use = uses_by_name(((name, use) for column, use in said if not column), [name]).get(name, Use())
+    if use != Use(use.role) or any(each.differenced for _, each in said):
+        raise NeuromineError(
+            f'The nested table "{name}" takes only a role, and its columns cannot be differenced.'
+        )
+    return use, uses_by_name((pair for pair in said if pair[0]), names)
+
+
+def _series(table: pa.Table, noticed: Noticed | None, counters: Sequence[str]) -> Series:
+    if noticed is None:
+        raise NeuromineError(f"To difference {listed(counters)}, name the time with --order-by.")
+    if clash := {noticed.series.order_by, *noticed.series.per} & {*counters}:
+        raise NeuromineError(f"{listed(clash)} cannot both be differenced and define the series.")
+    changes.check_series(table, noticed.series)
+    return noticed.series
+
+
+def _with_changes(table: pa.Table, roles: Roles, series: Series, counters: Sequence[str]) -> Roles:
+    """Each counter's change takes over its role."""
+    previous = changes.previous_rows(table, series)
+    for counter in counters:
+        name, use = f"{counter}_change", roles[counter]
+        change = Change(counter, *series, changes.seldom_falls(counter, table[counter], previous))
+        content = use.content or "continuous" * (not use.coding)
+        use = replace(use, role=use.role or "input", content=content, differenced=False)
+        roles = _with_origins(roles, {name: change}, {name: use}, table.schema.names)
+        roles = replace(
+            roles,
+            uses={**roles.uses, counter: Use("ignore")},
+            reasons={**roles.reasons, counter: "differenced"},
+        )
+    return roles
+
+
+def _with_origins(
+    roles: Roles, origins: Mapping[str, Origin], uses: Mapping[str, Use], names: Sequence[str]
+) -> Roles:
+    if taken := [name for name in origins if find_column(name, names)]:
+        raise NeuromineError(f'The source has a column "{taken[0]}", and that name is needed.')
+    return replace(roles, uses={**roles.uses, **uses}, origins={**roles.origins, **origins})
+
+
+def _as_key(roles: Roles, name: str, reason: str) -> Roles:
+    if roles[name].role:
+        return roles
+    return replace(
+        roles, uses={**roles.uses, name: Use("key")}, reasons={**roles.reasons, name: reason}
+    )

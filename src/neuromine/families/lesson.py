@@ -1,0 +1,35 @@
+"""What a family learns from: rows that have been shuffled, coded and encoded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuromine.cases.columns import Column, StateCoding
+from neuromine.cases.encoder import Encoder
+from neuromine.cases.splits import dealt, dealt_by_entity
+from neuromine.cases.values import Values
+from neuromine.network.layers import Floats
+from neuromine.training.objective import Cases
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Training rows, encoded and shuffled, with the columns that they came from."""
+
+    columns: tuple[Column, ...]
+    encoder: Encoder
+    targets: Sequence[Column]
+    cases: Cases
+    seed: int
+    entities: Values | None = None  # what each case belongs to, if rows come in groups
+    share: float = 1.0  # of the whole model's weights, if this is one subnetwork's lesson
+
+    def positions(self) -> list[Floats]:
+        """Ways to spread the cases over 0 to 1 so that a range is a fair test; the best first."""
+        strata = np.zeros(len(self.cases))
+        for target, answers in reversed(list(zip(self.targets, self.cases.targets, strict=True))):
+            if isinstance(target.coding, StateCoding):
+                strata = np.nan_to_num(answers, nan=-1.0)
+        grouped = [] if self.entities is None else [dealt_by_entity(self.entities, self.seed)]
+        return [*grouped, dealt(strata)]
