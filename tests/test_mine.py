@@ -285,7 +285,7 @@ def test_progress_reports_the_error(mine, customers):
         ({"target": "country"}, "only one class"),
         ({"target": "email"}, "classes; the limit is 1,000"),
         ({"target": "joined"}, "holds date32"),
-        ({"ignore": "churn"}, "both --target and --ignore"),
+        ({"ignore": "churn"}, "both predict-only and ignore"),
         (
             {"ignore": ["age", "income", "plan", "member", "joined", "spend"]},
             "no column to learn from",

@@ -110,9 +110,10 @@ class Mine:
             found = read_source(source, self.database, request.reading)
             children = read_nested(nested, self.database, request.reading)
             record, fitted = local.train(job, found, children, report)
-        return StoredModel(
-            self.database, self.store, self.store.save(record, *fitted), fitted.model
-        )
+        fleeting = any(each.location is None for each in (found, *children.values()))
+        kept = (found, children) if fleeting else None
+        record = self.store.save(record, *fitted)
+        return StoredModel(self.database, self.store, record, fitted.model, kept)
 
     def model(self, name: str) -> StoredModel:
         """Load the newest version of `name`, or with `name@2` that version."""

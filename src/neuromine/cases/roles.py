@@ -30,7 +30,7 @@ from neuromine.threads import map_on_threads
 _MEASURED, _UNORDERED = ("number", "moment", "time"), ("discrete", "existence-only")
 # Below this many rows, all values being different says little.
 _ROWS_TO_TELL_A_KEY = 20
-_KEY_DISTINCT_SHARE = 0.95
+_KEY_DISTINCT_SHARE, _NAMED_KEY_DISTINCT_SHARE = 0.95, 0.75
 # A measurement would have repeated this often by chance; with no repeat, it is a counter.
 _EXPECTED_REPEATS = 12
 _MOST_NUMBERED_CLASSES = 10
@@ -234,7 +234,8 @@ def _why_key(column: Column, values: Values, content: str, use: Use) -> str:
         return ""
     if content == "discrete":
         # Whether there is a value may matter even where no value repeats.
-        if len(distinct(values)[0]) > max(2, _KEY_DISTINCT_SHARE * len(values)):
+        share = _NAMED_KEY_DISTINCT_SHARE if is_identifier(column.name) else _KEY_DISTINCT_SHARE
+        if len(distinct(values)[0]) > max(2, share * len(values)):
             return "a key, as its values hardly repeat; --input keeps it"
     elif not (use.content or use.coding) and not values.null_count and is_whole(values):
         numbers = np.sort(as_numbers(values))

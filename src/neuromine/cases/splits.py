@@ -60,6 +60,11 @@ def shuffled(columns: Sequence[Values], n_rows: int, seed: int) -> Integers:
     return order[np.argsort(hashes)]
 
 
+def fingerprint(columns: Sequence[Values], n_rows: int) -> str:
+    """Changes if the rows do, but not with their order."""
+    return f"{n_rows}:{int(_hashes(columns, n_rows, 0).sum()) % 2**64:016x}"
+
+
 def count_copies(columns: Sequence[Values], n_rows: int) -> int:
     """How many rows repeat an earlier one, unless that happens by chance."""
     hashes = _hashes(columns, n_rows, 0)

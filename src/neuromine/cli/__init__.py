@@ -13,7 +13,15 @@ USER_MISTAKE = 2
 
 def application() -> Any:
     """The Typer application. Importing a module of commands adds them to it."""
-    for commands in ("learning", "scoring", "keeping"):
+    for commands in (
+        "learning",
+        "choosing",
+        "judging",
+        "explaining",
+        "reporting",
+        "scoring",
+        "keeping",
+    ):
         import_module(f"{__name__}.{commands}")
     return import_module(f"{__name__}.app").app
 

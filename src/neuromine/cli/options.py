@@ -36,6 +36,9 @@ Nested = Annotated[
 Columns = list[str] | None
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Replace = Annotated[bool, Option("--replace", help="Overwrite what is there.")]
+Charts = Annotated[
+    str | None, Option(metavar="FILE", help="Also write the charts, as one .html page.")
+]
 Keywords = dict[str, Any]
 
 

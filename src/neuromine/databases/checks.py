@@ -1,7 +1,7 @@
 """Check what was read from a store or a model file: anyone may have edited it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from functools import cache
 from itertools import pairwise
@@ -21,7 +21,7 @@ from neuromine.cases.columns import (
 from neuromine.cases.derived import ingredients
 from neuromine.model import name_outputs
 
-_hints = cache(get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 def check_columns(columns: Sequence[Column], outputs: dict[str, tuple[str, ...]]) -> None:

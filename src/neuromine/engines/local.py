@@ -11,6 +11,7 @@ from neuromine.databases.record import Record, check_name
 from neuromine.databases.sources import Source
 from neuromine.engines.holdout import Split
 from neuromine.engines.preparation import prepare
+from neuromine.engines.replay import holdout_fingerprint
 from neuromine.engines.request import Request
 from neuromine.errors import NeuromineError
 from neuromine.families.base import Family, Fitted
@@ -60,7 +61,7 @@ def train(
     table, roles = prepared.cases, prepared.roles
     split = replace(job.split, order_by=prepared.order_by, group_by=roles.group)
     held = split.held_out(table, prepared.assigned)
-    suspects = Examination(table, prepared.assigned).suspects(prepared.noticed)
+    suspects = Examination(table, prepared.assigned).suspects(prepared.notice())
 
     report(Progress("Encoding", 0))
     training = table.filter(~held)
@@ -104,6 +105,8 @@ def train(
         suspects=[suspect._asdict() for suspect in suspects],
         request=job.request.to_dict()
         | {
+            "settings": dict(job.settings),
+            "fingerprint": holdout_fingerprint(prepared, held),
             "source": source.location,
             "nested": {name: [child.location, child.in_database] for name, child in nested.items()},
         },

@@ -1,8 +1,8 @@
 """From sources as they were found to one typed table of cases, with each column's role."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +33,7 @@ class Prepared:
     roles: Roles
     assigned: list[Assigned]
     order_by: str | None
-    noticed: Noticed | None
+    notice: Callable[[], Noticed | None]  # looks for counters, the first time that it is called
     notes: list[str]
 
     @cached_property
@@ -59,12 +59,13 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
         raise NeuromineError(f'"{strays[0]}" is not in a nested table, so it has no parent.')
 
     assigned = assign_roles(table, roles)
-    noticed = changes.notice_counters(table, assigned, order_by, per)
+    notice = cache(partial(changes.notice_counters, table, assigned, order_by, per))
     counters = [name for name, use in uses.items() if use.differenced]
-    counters += noticed.counters * request.difference if noticed else []
+    if request.difference and (noticed := notice()):
+        counters += noticed.counters
     children, usable = {}, np.ones(len(table), bool)
     if counters:
-        series = _series(table, noticed, counters)
+        series = _series(table, notice(), counters)
         roles = _with_changes(table, roles, series, [n for n in names if n in counters])
         usable = changes.previous_rows(table, series, min(counters, key=names.index)) >= 0
         notes.append(f"Differenced {series}: {listed(dict.fromkeys(counters))}.")
@@ -93,7 +94,7 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
         usable &= roles.answered(table)
         if not usable.any():
             raise NeuromineError(f"No row has a value of {listed(roles.target)} to learn from.")
-    return Prepared(table, usable, roles, assigned, order_by, noticed, notes)
+    return Prepared(table, usable, roles, assigned, order_by, notice, notes)
 
 
 def profile(source: Source, nested: Mapping[str, Source], request: Request) -> Profile:
@@ -107,7 +108,7 @@ def profile(source: Source, nested: Mapping[str, Source], request: Request) -> P
         rows=len(table),
         rows_skipped=int((~prepared.usable).sum()),
         columns=described_columns(table, prepared.assigned, list(prepared.roles.uses), strengths),
-        suspects=examination.suspects(prepared.noticed),
+        suspects=examination.suspects(prepared.notice()),
         notes=prepared.notes,
     )
 

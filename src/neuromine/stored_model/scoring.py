@@ -1,62 +1,24 @@
-"""The handle on one version of a stored model."""
+"""A stored model at work: in Python, in SQL, or in another runtime."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from neuromine.cases.columns import Column, Nested
-from neuromine.cases.tables import find_column
-from neuromine.databases.connection import Database
 from neuromine.databases.deploy import Deployment, InDatabase
 from neuromine.databases.files import check_writable, is_delimited, write_bytes, write_file
-from neuromine.databases.record import Record
-from neuromine.databases.schema import STEPS, WEIGHT_LOG
 from neuromine.databases.sources import (
     Reading,
     check_destination,
     find_table,
-    nested_sources,
-    read_nested,
     read_source,
     write_table,
 )
-from neuromine.databases.store import Store
-from neuromine.errors import NeuromineError, suggestion
-from neuromine.insight import summary
-from neuromine.insight.accuracy import Evaluation, evaluate
-from neuromine.model import Model
-from neuromine.network.layers import Network
-
-Location = str | os.PathLike[str]
+from neuromine.errors import NeuromineError
+from neuromine.stored_model.handle import Handle, Location
 
 
-class StoredModel:
-    """One version of a model, as it was in the store when it was loaded."""
-
-    def __init__(self, database: Database, store: Store, record: Record, model: Model) -> None:
-        self._database, self._store, self.record, self.model = database, store, record, model
-
-    @property
-    def name(self) -> str:
-        return self.record.name
-
-    @property
-    def version(self) -> int:
-        return self.record.version
-
-    @property
-    def network(self) -> Network:
-        return self.model.network
-
-    @property
-    def left_out(self) -> dict[str, str]:
-        """The source columns that it does not use, with the reasons."""
-        return self.model.left_out
-
+class Scoring(Handle):
     def predict(
         self,
         source: Any,
@@ -140,29 +102,6 @@ class StoredModel:
         sources = self._nested_sources(nested, self.model.needed)
         return InDatabase(self._database, self.model, self.record.label, prefix, sources)
 
-    def _nested_sources(self, nested: Any, columns: Sequence[Column]) -> dict[str, Any]:
-        """A file of children is never assumed: new cases would silently seem to have none."""
-        wanted = {c.origin.table for c in columns if isinstance(c.origin, Nested)}
-        known = {c.origin.table for c in self.model.columns if isinstance(c.origin, Nested)}
-        trained = self.record.request.get("nested", {})
-        sources = {name: where for name, (where, in_database) in trained.items() if in_database}
-        for name, source in nested_sources(nested).items():
-            # A lone table or file may go by another name than it had at training.
-            lone = len(known) == 1 and not isinstance(nested, Mapping)
-            if not (match := next(iter(known)) if lone else find_column(name, known)):
-                raise NeuromineError(
-                    f'{self.record.label} has no nested table "{name}".{suggestion(name, known)}'
-                )
-            sources[match] = source
-        return {name: source for name, source in sources.items() if name in wanted}
-
-    def _children(self, nested: Any, reading: Reading, *more: Column) -> dict[str, pa.Table]:
-        sources = self._nested_sources(nested, [*self.model.needed, *more])
-        found = read_nested(sources, self._database, reading)
-        return {
-            name: each.typed_as_nested(name, self.model.columns) for name, each in found.items()
-        }
-
     def export(self, path: Location, *, replace: bool = False) -> None:
         """Write the model as the name's ending says: .neuromine, .onnx or .pmml."""
         from neuromine.databases.model_file import model_file_bytes
@@ -176,44 +115,3 @@ class StoredModel:
         }
         check_writable(path, replace=replace, endings=formats)
         write_bytes(formats[Path(path).suffix.lower()](), path, replace=replace)
-
-    def evaluate(self, source: Any = None, *, nested: Any = None, **reading: Any) -> Evaluation:
-        """The scores on the holdout or, given a source, on its rows."""
-        if source is None:
-            return Evaluation.from_dict(self.record.scores)
-        found = read_source(source, self._database, Reading(**reading))
-        children = self._children(nested, Reading(**reading), *self.model.targets)
-        cases = self.model.completed(found.typed_like(self.model.columns), children, targets=True)
-        return evaluate(self.model, cases, f"rows of {found.description}")
-
-    def steps(self) -> pa.Table:
-        """The learning and testing error after each pass over the rows."""
-        steps = self._store.rows(STEPS, self.record)
-        return steps.sort_by([(name, "ascending") for name in STEPS.key[1:]])
-
-    def weight_log(self) -> pa.Table:
-        log = self._store.rows(WEIGHT_LOG, self.record)
-        return log.sort_by([(name, "ascending") for name in ("step", "to_node", "from_node")])
-
-    def summary(self) -> str:
-        """What `neuromine train` prints."""
-        return f"{summary.training_text(self.record, self.model)}\n\n{self.evaluate()}"
-
-    def show(self) -> str:
-        """The summary, then every column, layer and setting."""
-        return f"{self.summary()}\n\n{summary.structure_text(self.record, self.model)}"
-
-    def to_dict(self) -> dict[str, Any]:
-        """The facts of `show`, ready for JSON."""
-        return asdict(self.record) | {
-            "created_at": self.record.created_at.isoformat() + "Z",
-            "metrics": self.evaluate().metrics,
-            "weights": self.network.n_weights,
-            "knots": self.network.n_knots,
-            "left_out": self.left_out,
-            "columns": [asdict(column) for column in self.model.columns],
-            "outputs": self.model.outputs,
-        }
-
-    def __repr__(self) -> str:
-        return self.summary()

@@ -1,0 +1,1 @@
+"""Commands that say how good a model is."""

@@ -1,0 +1,62 @@
+"""A model's rows again, split as they were for its training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from neuromine.cases.roles import used_values
+from neuromine.cases.splits import fingerprint
+from neuromine.databases.record import Record
+from neuromine.databases.sources import Source
+from neuromine.engines.holdout import Split
+from neuromine.engines.preparation import Prepared, prepare
+from neuromine.engines.request import Request
+from neuromine.families.base import Family
+from neuromine.families.registry import algorithm_named
+
+Sources = tuple[Source, Mapping[str, Source]]
+
+
+def holdout_fingerprint(prepared: Prepared, held: NDArray[np.bool_]) -> str:
+    tested = prepared.cases.filter(held)
+    return f"{len(held)}:{fingerprint(used_values(tested, prepared.assigned), len(tested))}"
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Unless it is `unchanged`, the model may have been trained on some of `holdout`."""
+
+    record: Record
+    prepared: Prepared
+    split: Split
+
+    @cached_property
+    def held(self) -> NDArray[np.bool_]:
+        return self.split.held_out(self.prepared.cases, self.prepared.assigned)
+
+    @cached_property
+    def unchanged(self) -> bool:
+        return holdout_fingerprint(self.prepared, self.held) == self.record.request["fingerprint"]
+
+    @cached_property
+    def training(self) -> pa.Table:
+        return self.prepared.cases.filter(~self.held)
+
+    @cached_property
+    def holdout(self) -> pa.Table:
+        return self.prepared.cases.filter(self.held)
+
+    def family(self, **changes: object) -> Family:
+        """The model's algorithm, with the settings that it was given and these."""
+        settings = {"random_state": self.split.seed, **self.record.request["settings"], **changes}
+        return algorithm_named(self.record.algorithm).configured(settings)
+
+
+def replay(record: Record, source: Source, nested: Mapping[str, Source]) -> Replay:
+    prepared = prepare(source, nested, Request.from_dict(record.request))
+    seed, holdout = record.split["seed"], record.split["holdout"]
+    return Replay(record, prepared, Split(seed, holdout, prepared.order_by, prepared.roles.group))

@@ -1,0 +1,1 @@
+"""Plotly figures. Import these late: Plotly is slow to load."""

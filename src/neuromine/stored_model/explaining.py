@@ -1,0 +1,7 @@
+"""What drives a stored model."""
+
+from neuromine.stored_model.handle import Handle
+
+
+class Explaining(Handle):
+    pass

@@ -1,0 +1,109 @@
+"""What every part of the handle on a stored model shares: its record, and its rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.cases.columns import Column, Nested
+from neuromine.cases.tables import find_column
+from neuromine.databases.connection import Database
+from neuromine.databases.record import Record
+from neuromine.databases.sources import (
+    Reading,
+    Source,
+    nested_sources,
+    read_nested,
+    read_source,
+)
+from neuromine.databases.store import Store
+from neuromine.engines.replay import Replay, Sources, replay
+from neuromine.errors import NeuromineError, suggestion
+from neuromine.model import Model
+from neuromine.network.layers import Network
+
+Location = str | os.PathLike[str]
+
+
+class Handle:
+    """`sources` holds what it was just trained on, if that cannot be read again."""
+
+    def __init__(
+        self,
+        database: Database,
+        store: Store,
+        record: Record,
+        model: Model,
+        sources: Sources | None = None,
+    ) -> None:
+        self._database, self._store, self.record, self.model = database, store, record, model
+        self._sources = sources
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def version(self) -> int:
+        return self.record.version
+
+    @property
+    def network(self) -> Network:
+        return self.model.network
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The source columns that it does not use, with the reasons."""
+        return self.model.left_out
+
+    def _cases(self, source: Any, nested: Any, reading: Reading, *, targets: bool) -> Source:
+        """A source as the model reads it, with the columns that are worked out from other rows."""
+        found = read_source(source, self._database, reading)
+        children = self._children(nested, reading, *self.model.targets * targets)
+        typed = found.typed_like(self.model.columns)
+        return replace(found, table=self.model.completed(typed, children, targets=targets))
+
+    def _replay(self, source: Any = None, nested: Any = None, **reading: Any) -> Replay:
+        """The training source read again, or `source` in its place, and split as it was then."""
+        request = self.record.request
+        if source is None and self._sources:
+            return replay(self.record, *self._sources)
+        if not request:
+            raise NeuromineError(f"{self.record.label} was imported, without its training rows.")
+        given = {name: value for name, value in reading.items() if value}
+        settled = Reading(**request["reading"] | given)
+        children = {name: where for name, (where, _) in request["nested"].items()}
+        children |= self._nested_sources(nested, self.model.columns)
+        source = request["source"] if source is None else source
+        if source is None or any(child is None for child in children.values()):
+            raise NeuromineError(
+                f"{self.record.label} learned from rows that are not kept: a frame, or standard "
+                "input. Give them again as the source."
+            )
+        found = read_source(source, self._database, settled)
+        return replay(self.record, found, read_nested(children, self._database, settled))
+
+    def _nested_sources(self, nested: Any, columns: Sequence[Column]) -> dict[str, Any]:
+        """A file of children is never assumed: new cases would silently seem to have none."""
+        wanted = {c.origin.table for c in columns if isinstance(c.origin, Nested)}
+        known = {c.origin.table for c in self.model.columns if isinstance(c.origin, Nested)}
+        trained = self.record.request.get("nested", {})
+        sources = {name: where for name, (where, in_database) in trained.items() if in_database}
+        for name, source in nested_sources(nested).items():
+            # A lone table or file may go by another name than it had at training.
+            lone = len(known) == 1 and not isinstance(nested, Mapping)
+            if not (match := next(iter(known)) if lone else find_column(name, known)):
+                raise NeuromineError(
+                    f'{self.record.label} has no nested table "{name}".{suggestion(name, known)}'
+                )
+            sources[match] = source
+        return {name: source for name, source in sources.items() if name in wanted}
+
+    def _children(self, nested: Any, reading: Reading, *more: Column) -> dict[str, pa.Table]:
+        sources = self._nested_sources(nested, [*self.model.needed, *more])
+        found = read_nested(sources, self._database, reading)
+        return {
+            name: each.typed_as_nested(name, self.model.columns) for name, each in found.items()
+        }
