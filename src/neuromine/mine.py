@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import pyarrow as pa
@@ -23,8 +23,8 @@ from neuromine.engines.preparation import profile
 from neuromine.engines.request import OPTIONS, Request
 from neuromine.errors import NeuromineError, suggestion
 from neuromine.families.registry import DEFAULT_ALGORITHM
-from neuromine.insight import summary
 from neuromine.insight.accuracy import Evaluation
+from neuromine.insight.accuracy_text import headline
 from neuromine.insight.profile import Profile
 from neuromine.insight.progress_bar import progress_report
 from neuromine.stored_model import Location, StoredModel
@@ -126,9 +126,9 @@ class Mine:
             evaluation = Evaluation.from_dict(record.scores)
             about = {
                 "targets": ", ".join(evaluation.targets),
-                "score": summary.headline(evaluation),
+                "score": headline(evaluation),
             }
-            rows.append(asdict(record) | about)
+            rows.append(vars(record) | about)
         return pa.Table.from_pylist(rows, _LISTING)
 
     def predict(self, name: str, source: Any, **options: Any) -> pa.Table:
@@ -152,7 +152,7 @@ class Mine:
         record = replace(record, name=record.name if name is None else name)
         check_name(record.name)
         try:  # scores that cannot be shown would spoil the list of every model in the store
-            summary.headline(Evaluation.from_dict(record.scores))
+            headline(Evaluation.from_dict(record.scores))
             StoredModel(self.database, self.store, record, model).show()
         except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
             raise NeuromineError(f"{path} is damaged: its scores cannot be read.") from error

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.insight.accuracy import class_metrics
-from neuromine.insight.summary import aligned, metric_text
+from neuromine.insight.accuracy_text import metric_text
+from neuromine.insight.summary import aligned
 from neuromine.mine import Mine
 
 MODEL, TABLE = "demo_rain", "demo_days"

@@ -66,7 +66,7 @@ class Evaluation:
         return cls(data["tested_on"], {name: Scores(**s) for name, s in data["targets"].items()})
 
     def __str__(self) -> str:
-        from neuromine.insight.summary import evaluation_text
+        from neuromine.insight.accuracy_text import evaluation_text
 
         return evaluation_text(self)
 
