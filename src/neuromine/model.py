@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from neuromine.cases.columns import Column, Nested, NumberCoding, StateCoding
 from neuromine.cases.derived import with_derived
 from neuromine.cases.encoder import Encoder
+from neuromine.cases.tables import check_free
 from neuromine.cases.values import Values, states_as
 from neuromine.errors import NeuromineError, listed
 from neuromine.network.forward import Forward
@@ -222,12 +223,7 @@ class Model:
         """The names of the prediction columns, having checked that a source leaves them free."""
         names = [prefix + name for each in self.predictions for name in each.names]
         names.append(prefix + WARNINGS)
-        taken = {name.casefold() for name in source_names}
-        if clashes := [name for name in names if name.casefold() in taken]:
-            raise NeuromineError(
-                f"The source already has {listed(clashes)}. "
-                "Give the predictions other names with --prefix (in Python, prefix=)."
-            )
+        check_free(names, source_names)
         return names
 
     def predict(

@@ -59,6 +59,15 @@ def check_names(names: Collection[str]) -> None:
         raise NeuromineError(f"Column names must differ, but these repeat: {listed(repeated)}.")
 
 
+def check_free(added: Iterable[str], source_names: Iterable[str]) -> None:
+    taken = {name.casefold() for name in source_names}
+    if clashes := [name for name in added if name.casefold() in taken]:
+        raise NeuromineError(
+            f"The source already has {listed(clashes)}. "
+            "Give the added columns other names with --prefix (in Python, prefix=)."
+        )
+
+
 def _pandas_columns(frame: Any) -> Iterable[Any]:
     # Making a Series of each column, the public way, is half the time of scoring one row.
     quick = getattr(frame, "_iter_column_arrays", None)

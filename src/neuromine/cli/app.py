@@ -58,7 +58,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     run.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters.values()]
     vars(run)["__signature__"] = Signature(keywords)
-    app.command(function.__name__.removesuffix("_"))(run)
+    app.command(function.__name__.removesuffix("_").replace("_", "-"))(run)
     return function
 
 

@@ -1,7 +1,211 @@
-"""What drives a stored model."""
+"""What drives a stored model. docs/explain.md describes each table."""
 
-from neuromine.stored_model.handle import Handle
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from neuromine.cases.tables import as_names, check_free
+from neuromine.databases.sources import Reading, read_source
+from neuromine.errors import NeuromineError
+from neuromine.insight.accuracy import NO_SKILL
+from neuromine.insight.findings.outcome import Outcome
+from neuromine.insight.findings.probe import Evidence, Probe
+from neuromine.insight.progress_bar import progress_report
+from neuromine.stored_model.handle import Handle, Location
+from neuromine.training.history import Report
+
+if TYPE_CHECKING:  # these load SciPy, which scoring need not wait for
+    from neuromine.engines.steadiness import Steadiness
+    from neuromine.insight.findings.explanation import Explanation, Findings
+
+_ROWS_FOR_AN_AVERAGE = 30
 
 
 class Explaining(Handle):
-    pass
+    """Each method probes the model on the rows that it learned from, which are read again, or on
+    those of `source`. `target` chooses among several. Other keywords are for reading the source."""
+
+    def explain(
+        self,
+        source: Any = None,
+        *,
+        state: Any = None,
+        versus: Any = None,
+        given: Mapping[str, Any] | None = None,
+        **rows: Any,
+    ) -> "Explanation":
+        """Importance, discrimination, effect curves and interactions at once."""
+        return self._findings(source=source, **rows).explanation(state, versus, given or {})
+
+    def importance(self, source: Any = None, **rows: Any) -> pa.Table:
+        """Every input column, strongest first, and whether it can be told from noise."""
+        return self._findings(source=source, **rows).importance
+
+    def discriminate(
+        self,
+        state: Any = None,
+        versus: Any = None,
+        *,
+        given: Mapping[str, Any] | None = None,
+        noise: bool = False,
+        **rows: Any,
+    ) -> pa.Table:
+        """The values that favour one of two states or ranges. `noise` adds the doubtful ones."""
+        found = self._findings(**rows).discrimination(state, versus, given or {})
+        return found if noise else found.filter(found["finding"])
+
+    def effects(self, columns: Any = None, *, state: Any = None, **rows: Any) -> pa.Table:
+        """The mean prediction along each of some columns; by default, of those that matter."""
+        from neuromine.insight.findings.effects import effects
+
+        findings = self._findings(**rows)
+        named = [findings.probe.attribute(name) for name in as_names(columns)]
+        state = findings.probe.outcome.state_number(state)
+        return effects(findings.probe, named or findings.real, state)
+
+    def interactions(self, *, state: Any = None, noise: bool = False, **rows: Any) -> pa.Table:
+        """The pairs, among the strongest columns, whose effects do not simply add up."""
+        found = self._findings(**rows).interactions(state)
+        return found if noise else found.filter(found["finding"])
+
+    def steadiness(
+        self,
+        source: Any = None,
+        *,
+        runs: int = 6,
+        state: Any = None,
+        versus: Any = None,
+        target: str | None = None,
+        progress: bool | Report = True,
+        **reading: Any,
+    ) -> "Steadiness":
+        """Train again with other seeds and hidden sizes, and count which findings return."""
+        from neuromine.engines.steadiness import steadiness
+
+        replay = self._replay(source, **reading)
+        findings = self._findings(target, source, **reading)
+        with progress_report(progress) as report:
+            return steadiness(findings, replay, (state, versus), runs, report)
+
+    def reasons(
+        self,
+        source: Any,
+        *,
+        top: int = 3,
+        target: str | None = None,
+        state: Any = None,
+        background: Any = None,
+        out: Location | None = None,
+        into: str | None = None,
+        replace: bool = False,
+        prefix: str = "",
+        nested: Any = None,
+        progress: bool | Report = True,
+        **reading: Any,
+    ) -> pa.Table:
+        """Every row and column of `source`, with the `top` reasons for its prediction.
+
+        The average is over the training rows, or over the source `background`. The result is
+        written as `predict` writes it.
+        """
+        from neuromine.insight.findings.reasons import reasons_columns
+
+        if not isinstance(top, int) or not 1 <= top <= 500:
+            raise NeuromineError(f"--top is a whole number from 1 to 500, not {top!r}.")
+        self._check_destinations(source, out, into, replace)
+        outcome, found = (
+            Outcome(self.model, target),
+            read_source(source, self._database, Reading(**reading)),
+        )
+        typed = found.typed_like(self.model.columns)
+        cases = self.model.completed(typed, self._children(nested, Reading(**reading)))
+        if background is None:
+            usual = self._evidence("--background").cases
+        else:
+            usual = self._cases(background, nested, Reading(**reading), targets=False).table
+        if len(usual) < _ROWS_FOR_AN_AVERAGE and background is not None:
+            raise NeuromineError(
+                f"The background needs {_ROWS_FOR_AN_AVERAGE} rows to be an average."
+            )
+        probe = Probe(outcome, Evidence(usual, twins=self._twins))
+        with progress_report(progress) as report:
+            added = reasons_columns(probe, cases, state, top, report)
+        names = [prefix + name for name in added]
+        check_free(names, typed.schema.names)
+        result = pa.table([*typed.columns, *added.values()], [*typed.schema.names, *names])
+        self._write(result, found.table, out, into, replace)
+        return result
+
+    def what_if(
+        self,
+        source: Any,
+        changes: Mapping[str, Any],
+        *,
+        row: int | None = None,
+        target: str | None = None,
+        state: Any = None,
+        nested: Any = None,
+        **reading: Any,
+    ) -> pa.Table:
+        """One row's prediction with each change. A change may be a list of values to try.
+
+        `source` has the one row, or `row` counts to it from 1.
+        """
+        from neuromine.insight.findings.what_if import what_if
+
+        cases = self._cases(source, nested, Reading(**reading), targets=False).table
+        if (row is None and len(cases) != 1) or (row is not None and not 1 <= row <= len(cases)):
+            raise NeuromineError(
+                f"The source has {len(cases):,} rows. Give one, or its number from 1 with --row."
+            )
+        return what_if(Outcome(self.model, target), cases.slice((row or 1) - 1, 1), changes, state)
+
+    @cached_property
+    def _kept(self) -> dict[Any, Any]:
+        """What has been read and found of the training rows, while this handle lives."""
+        return {}
+
+    @property
+    def _twins(self) -> list[list[str]]:
+        return [each["columns"] for each in self.record.suspects if each["kind"] == "duplicate"]
+
+    def _findings(
+        self, target: str | None = None, source: Any = None, **reading: Any
+    ) -> "Findings":
+        from neuromine.insight.findings.explanation import Findings
+
+        outcome, usual = Outcome(self.model, target), source is None and not any(reading.values())
+        name = outcome.target.name
+        if usual and name in self._kept:
+            return self._kept[name]
+        evidence = self._evidence("the source", source, **reading)
+        scores = self.record.scores["targets"].get(name)
+        if scores and self.record.rows_held_out:
+            loss = scores["metrics"]["log_loss" if outcome.states else "rmse"]
+            evidence = evidence._replace(tested_loss=(loss, scores["margins"][NO_SKILL]))
+        findings = Findings(Probe(outcome, evidence))
+        return self._kept.setdefault(name, findings) if usual else findings
+
+    def _evidence(
+        self, way_out: str, source: Any = None, nested: Any = None, **reading: Any
+    ) -> Evidence:
+        independent = not (self.record.split["order_by"] or self.record.split["group_by"])
+        known = Evidence(pa.table({}), None, self._twins, independent)
+        if source is not None:
+            cases = self._cases(source, nested, Reading(**reading), targets=True).table
+            known = known._replace(cases=cases)
+            if len(cases) != self.record.rows_read or (isinstance(source, str) and source == "-"):
+                return known
+        try:
+            replay = self._replay(source, nested, **reading)
+            return known._replace(
+                cases=replay.prepared.cases, unseen=replay.held if replay.unchanged else None
+            )
+        except NeuromineError as error:
+            if source is None:
+                raise NeuromineError(
+                    f"To explain it, its rows must be read again, or given as {way_out}. {error}"
+                ) from None
+            return known

@@ -1,8 +1,8 @@
 """What every part of the handle on a stored model shares: its record, and its rows."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -10,13 +10,17 @@ import pyarrow as pa
 from neuromine.cases.columns import Column, Nested
 from neuromine.cases.tables import find_column
 from neuromine.databases.connection import Database
+from neuromine.databases.files import check_writable, is_delimited, write_file
 from neuromine.databases.record import Record
 from neuromine.databases.sources import (
     Reading,
     Source,
+    check_destination,
+    find_table,
     nested_sources,
     read_nested,
     read_source,
+    write_table,
 )
 from neuromine.databases.store import Store
 from neuromine.engines.replay import Replay, Sources, replay
@@ -63,7 +67,9 @@ class Handle:
         found = read_source(source, self._database, reading)
         children = self._children(nested, reading, *self.model.targets * targets)
         typed = found.typed_like(self.model.columns)
-        return replace(found, table=self.model.completed(typed, children, targets=targets))
+        return dataclasses.replace(
+            found, table=self.model.completed(typed, children, targets=targets)
+        )
 
     def _replay(self, source: Any = None, nested: Any = None, **reading: Any) -> Replay:
         """The training source read again, or `source` in its place, and split as it was then."""
@@ -84,6 +90,37 @@ class Handle:
             )
         found = read_source(source, self._database, settled)
         return replay(self.record, found, read_nested(children, self._database, settled))
+
+    def _check_destinations(
+        self, source: Any, out: Location | None, into: str | None, replace: bool
+    ) -> None:
+        if into is not None:
+            with self._database.session() as session:
+                name = check_destination(session, into, replace)
+                if isinstance(source, str) and name == find_table(session, source):
+                    raise NeuromineError(
+                        f'Replacing "{into}" by its own predictions would lose its indexes and '
+                        "constraints. Name another table with --into."
+                    )
+        if out is not None:
+            check_writable(out, replace=replace)
+
+    def _write(
+        self,
+        rows: pa.Table,
+        as_found: pa.Table,
+        out: Location | None,
+        into: str | None,
+        replace: bool,
+    ) -> None:
+        """`rows` begins with the columns of `as_found`, typed."""
+        if out is not None:
+            # Text goes back to a text file cell for cell, in its own spelling of dates and money.
+            own = as_found if is_delimited(out) else rows
+            columns = [*own.columns, *rows.columns[own.num_columns :]]
+            write_file(pa.table(columns, rows.schema.names), out, replace=replace)
+        if into is not None:
+            write_table(self._database, into, rows, replace)
 
     def _nested_sources(self, nested: Any, columns: Sequence[Column]) -> dict[str, Any]:
         """A file of children is never assumed: new cases would silently seem to have none."""

@@ -6,13 +6,10 @@ from typing import Any
 import pyarrow as pa
 
 from neuromine.databases.deploy import Deployment, InDatabase
-from neuromine.databases.files import check_writable, is_delimited, write_bytes, write_file
+from neuromine.databases.files import check_writable, write_bytes
 from neuromine.databases.sources import (
     Reading,
-    check_destination,
-    find_table,
     read_source,
-    write_table,
 )
 from neuromine.errors import NeuromineError
 from neuromine.stored_model.handle import Handle, Location
@@ -42,21 +39,12 @@ class Scoring(Handle):
         """
         if engine not in ("local", "sql"):
             raise NeuromineError(f'There is no engine "{engine}". Scoring runs on: local, sql.')
-        if into is not None:
-            with self._database.session() as session:
-                name = check_destination(session, into, replace)
-                if isinstance(source, str) and name == find_table(session, source):
-                    raise NeuromineError(
-                        f'Replacing "{into}" by its own predictions would lose its indexes and '
-                        "constraints. Name another table with --into."
-                    )
+        self._check_destinations(source, out, into, replace)
         if engine == "sql" and into is not None:
             if out is not None:
                 raise NeuromineError("With --engine sql, give --into or --out, but not both.")
             count = self._in_database(prefix, nested).predict_into(source, into, replace)
             return pa.table({"table": [into], "rows": [count]})
-        if out is not None:
-            check_writable(out, replace=replace)
         if engine == "sql":
             result = as_found = self._in_database(prefix, nested).predict(source)
         else:
@@ -66,13 +54,7 @@ class Scoring(Handle):
                 found.typed_like(self.model.columns), prefix, None, children
             )
             as_found = found.table
-        if out is not None:
-            # Text goes back to a text file cell for cell, in its own spelling of dates and money.
-            own = as_found if is_delimited(out) else result
-            columns = [*own.columns, *result.columns[own.num_columns :]]
-            write_file(pa.table(columns, result.schema.names), out, replace=replace)
-        if into is not None:
-            write_table(self._database, into, result, replace)
+        self._write(result, as_found, out, into, replace)
         return result
 
     def to_sql(

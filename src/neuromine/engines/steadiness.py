@@ -1,0 +1,114 @@
+"""Train a model again, with other seeds and sizes, and see which findings survive."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.engines.replay import Replay
+from neuromine.errors import NeuromineError, listed, printable
+from neuromine.insight.findings.explanation import Findings, only_findings
+from neuromine.insight.findings.outcome import Outcome
+from neuromine.insight.findings.probe import Probe
+from neuromine.insight.summary import aligned, shortened
+from neuromine.training.history import Progress, Report
+
+MOST_RUNS = 100
+_WIDTHS = (0.5, 1.5, 1.0)
+_TOP, _SHOWN = 10, 20
+
+
+@dataclass(frozen=True, repr=False)
+class Steadiness:
+    """`findings` has the model's own, and in how many of the `runs` each was found again."""
+
+    target: str
+    runs: pa.Table
+    findings: pa.Table
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: v.to_pylist() if isinstance(v, pa.Table) else v for k, v in vars(self).items()}
+
+    def figures(self) -> dict[str, Any]:
+        from neuromine.insight.charts.findings import steadiness_figure
+
+        return {"steadiness": steadiness_figure(self.findings[:_SHOWN], len(self.runs))}
+
+    def __repr__(self) -> str:
+        n_runs, findings = len(self.runs), self.findings.to_pylist()
+        if not findings:
+            return printable(f"The model has no findings about {self.target} to put to the test.")
+        sizes = listed(dict.fromkeys(filter(None, self.runs["hidden"].to_pylist())))
+        shared = np.mean(self.runs["top_shared"].to_pylist())
+        rows = [
+            [
+                *(shortened(r[name], 32) for name in ("column", "value", "favours")),
+                f"{r['score']:.0f}",
+                f"{r['score_least']:.0f} to {r['score_most']:.0f}",
+                f"{r['found']} of {n_runs}",
+                f"{r['in_top']} of {n_runs}",
+            ]
+            for r in findings[:_SHOWN]
+        ]
+        heading = ["column", "value", "favours", "score", "in the runs", "found", "in top ten"]
+        return printable(
+            f"Trained {n_runs} more times, with other seeds and holdouts"
+            + f", and hidden sizes of {sizes}" * bool(sizes)
+            + f".\n{sum(r['survives'] for r in findings)} of {len(findings)} findings came back "
+            f"every time. On average a run shared {shared:.1f} of the top "
+            f"{min(_TOP, len(findings))}.\n\n{aligned([heading, *rows], left=3)}"
+        )
+
+
+def steadiness(
+    own: Findings, replay: Replay, sides: Sequence[Any], runs: int, report: Report
+) -> Steadiness:
+    if not isinstance(runs, int) or not 1 <= runs <= MOST_RUNS:
+        raise NeuromineError(f"--runs is a whole number from 1 to {MOST_RUNS}, not {runs!r}.")
+    target, hidden = own.probe.outcome.target.name, replay.record.settings.get("hidden")
+    found = only_findings(own.discrimination(sides[0], sides[1], {})).to_pylist()
+    top = {_key(row) for row in found[:_TOP]}
+    described, again = [], []
+    for run in range(runs if found else 0):
+
+        def tell(progress: Progress, run: int = run) -> None:
+            done = (run + progress.share_done) / runs
+            report(progress._replace(activity=f"Run {run + 1} of {runs}", share_done=done))
+
+        seed = (replay.split.seed + run + 1) % 2**32
+        sizes = [max(1, round(size * _WIDTHS[run % len(_WIDTHS)])) for size in hidden or ()]
+        other = replace(replay, split=replace(replay.split, seed=seed))
+        family = other.family(random_state=seed, **{"hidden": sizes} if sizes else {})
+        model = family.learn(family.prepare(other.training, other.prepared.roles), tell).model
+        evidence = own.probe.evidence._replace(cases=other.prepared.cases, unseen=other.held)
+        rows = Findings(Probe(Outcome(model, target), evidence)).discrimination(
+            sides[0], sides[1], {}
+        )
+        again.append({_key(row): row | {"rank": i} for i, row in enumerate(rows.to_pylist())})
+        best = {key for key, row in again[-1].items() if row["finding"] and row["rank"] < _TOP}
+        described.append(
+            {"seed": seed, "hidden": "-".join(map(str, sizes)), "top_shared": len(top & best)}
+        )
+    return Steadiness(
+        target,
+        pa.Table.from_pylist(described),
+        pa.Table.from_pylist([_fate(r, again) for r in found]),
+    )
+
+
+def _key(row: Mapping[str, Any]) -> tuple[str, ...]:
+    return row["column"], row["value"], row["favours"]
+
+
+def _fate(row: Mapping[str, Any], again: Sequence[Mapping[Any, Any]]) -> dict[str, Any]:
+    theirs = [run.get(_key(row), {"finding": False, "score": 0.0}) for run in again]
+    found = [each for each in theirs if each["finding"]]
+    return {name: row[name] for name in ("column", "value", "favours", "score")} | {
+        "score_least": min(each["score"] for each in theirs),
+        "score_most": max(each["score"] for each in theirs),
+        "found": len(found),
+        "in_top": sum(each["rank"] < _TOP for each in found),
+        "survives": len(found) == len(again),
+    }

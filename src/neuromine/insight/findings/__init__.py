@@ -1,0 +1,1 @@
+"""What drives a model, found by probing it on real rows."""

@@ -1,0 +1,133 @@
+"""How the answer moves with one column, and which pairs of columns work together."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.columns import StateCoding
+from neuromine.cases.values import LARGEST_NUMBER, as_numbers
+from neuromine.insight.findings.importance import CHANCE, is_above
+from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
+from neuromine.insight.findings.probe import Attribute, Probe, lent
+from neuromine.insight.findings.values import NULL, number_label
+from neuromine.network.layers import Floats
+from neuromine.threads import map_on_threads
+
+_ROWS_FOR_CURVES, _POINTS, _MOST_STATES = 400, 24, 16
+_ROWS_FOR_PAIRS, _FEWEST_ROWS, MOST_PAIRED = 3_000, 50, 8
+_SMALLEST_INTERACTION = 0.03
+_CURVES = pa.schema(
+    {
+        **dict.fromkeys(("column", "value"), pa.string()),
+        **dict.fromkeys(("number", "prediction", "low", "high"), pa.float64()),
+    }
+)
+_PAIRS = pa.schema(
+    {
+        **dict.fromkeys(("column_1", "column_2"), pa.string()),
+        **dict.fromkeys(("strength", "low", "high"), pa.float64()),
+        **dict.fromkeys(("members_agree", "members"), pa.int64()),
+        "finding": pa.bool_(),
+    }
+)
+
+
+def effects(probe: Probe, attributes: Sequence[Attribute], state: int) -> pa.Table:
+    """The mean answer on real rows with one column set to each of its values (partial dependence).
+
+    `low` and `high` are the members' extremes.
+    """
+    fields = probe.fields[:, :_ROWS_FOR_CURVES]
+
+    def curve(attribute: Attribute) -> list[dict[str, Any]]:
+        rows = []
+        for label, number, donors in _points(probe, attribute, fields.shape[1]):
+            means = probe.outcome.by_member(lent(fields, attribute, donors))[:, state].mean(axis=1)
+            point = (attribute.name, label, number, means[0], means.min(), means.max())
+            rows.append(dict(zip(_CURVES.names, point, strict=True)))
+        return rows
+
+    return pa.Table.from_pylist([*chain(*map_on_threads(curve, attributes))], _CURVES)
+
+
+def _points(probe: Probe, attribute: Attribute, count: int) -> Iterator[tuple[str, Any, Floats]]:
+    column, own = attribute.column, probe.partitions[attribute.name]
+    labels = [value.label for value in own.values]
+    places = sorted(np.argsort(-own.counts, kind="stable")[:_MOST_STATES])
+    if not isinstance(column.coding, StateCoding):
+        numbers = as_numbers(probe.values_of(column).take(probe.rows))
+        order = np.argsort(numbers)
+        order = order[np.abs(numbers[order]) <= LARGEST_NUMBER]
+        found, firsts = np.unique(numbers[order], return_index=True)
+        if len(found) > _POINTS:
+            ends = (len(order) * np.linspace(0.01, 0.99, _POINTS)).astype(np.int64)
+            firsts = ends[np.unique(numbers[order[ends]], return_index=True)[1]]
+        for row in order[firsts]:
+            number = float(numbers[row])
+            yield number_label(number, column.kind), number, probe.fields[:, [row]]
+        places = [labels.index(NULL)]
+    for place in places:
+        if (donors := probe.donors(attribute, place, count)) is not None:
+            yield labels[place], None, donors
+
+
+def interactions(probe: Probe, attributes: Sequence[Attribute], state: int) -> pa.Table:
+    """Each pair's joint effect beyond the sum of their own, as a share of the answer's spread.
+
+    Classes count by their log-odds, or a plain logistic model would seem full of interactions.
+    """
+    outcome = probe.outcome
+    fields, truth = probe.trial(unseen=True)
+    if len(truth) < _FEWEST_ROWS:
+        fields, truth = probe.trial(unseen=False)
+    fields, truth = fields[:, :_ROWS_FOR_PAIRS], truth[:_ROWS_FOR_PAIRS]
+    if len(truth) < _FEWEST_ROWS or len(attributes) < 2:
+        return _PAIRS.empty_table()
+
+    def odds(fields: Floats) -> Floats:
+        answers = outcome.by_member(fields)[:, state]
+        p = np.clip(answers, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        return np.log(p / (1 - p)) if outcome.states else answers
+
+    # Two draws of donors, so that the noise of one does not vouch for itself. Each column has
+    # donors of its own, as columns that go together would otherwise seem to interact.
+    random, whole = np.random.default_rng(0), odds(fields)
+    donors = {a: [fields[:, random.permutation(len(truth))] for _ in range(2)] for a in attributes}
+    singly = map_on_threads(lambda a: [odds(lent(fields, a, d)) for d in donors[a]], attributes)
+    without = dict(zip(attributes, singly, strict=True))
+    pairs = list(combinations(attributes, 2))
+
+    def measured(pair: tuple[Attribute, Attribute]) -> dict[str, Any]:
+        a, b = pair
+        one, two = (
+            whole - without[a][i] - without[b][i]
+            + odds(lent(lent(fields, a, donors[a][i]), b, donors[b][i]))
+            for i in range(2)
+        )  # fmt: skip
+        # A real interaction points the way that the answer would miss without it.
+        plain = whole[0] - one[0]
+        miss = (truth == state) - (1 + np.tanh(plain / 2)) / 2 if outcome.states else truth - plain
+        squares = one[0] * two[0] / (whole[0].var() or 1.0)
+        reach = 1.96 * squares.std() / len(squares) ** 0.5
+        strength, low, high = np.sqrt(np.maximum(squares.mean() + np.array([0, -reach, reach]), 0))
+        members = len(one) - 1
+        others = one[1:].sum(axis=0) - one[1:] * (members > 1)
+        agree = sum(is_above(own, 0, CHANCE) for own in two[1:] * others)
+        real = is_above(miss * two[0], 0, CHANCE / len(pairs)) and low > _SMALLEST_INTERACTION
+        row = (
+            a.name,
+            b.name,
+            strength,
+            low,
+            high,
+            agree,
+            members,
+            bool(real and 2 * agree > members),
+        )
+        return dict(zip(_PAIRS.names, row, strict=True))
+
+    rows = sorted(map_on_threads(measured, pairs), key=lambda r: (not r["finding"], -r["strength"]))
+    return pa.Table.from_pylist(rows, _PAIRS)

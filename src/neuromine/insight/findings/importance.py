@@ -1,0 +1,179 @@
+"""How much each column matters, and whether that can be told from noise.
+
+Shuffling a column that has nothing to do with the target leaves the expected loss on unseen rows
+as it is, whatever the network made of it. That is the test which every finding must pass.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import chdtrc, stdtr, stdtrit
+
+from neuromine.errors import NeuromineError
+from neuromine.insight.findings.probe import Attribute, Probe, lent
+from neuromine.insight.findings.values import partition
+from neuromine.network.backward import input_gradients
+from neuromine.network.layers import Floats, Integers
+from neuromine.threads import map_on_threads
+
+# The chance that one test passes any of a table's useless columns.
+CHANCE = 0.01
+_CASES_PER_COLUMN, _MOST_SHUFFLES = 8_000, 8
+_FEWEST_UNSEEN, _ENOUGH_UNSEEN = 20, 300
+_ROWS_FOR_SENSITIVITY, _CELLS_FOR_GRADIENTS = 500, 5_000_000
+_EXPECTED_PER_CELL = 5
+
+
+def is_above(values: Floats, level: float, chance: float) -> bool:
+    """Student's one-sided test of their mean."""
+    error = values.std(ddof=1) / len(values) ** 0.5 if len(values) > 2 else 0.0
+    return bool(error and stdtr(len(values) - 1, (level - values.mean()) / error) < chance)
+
+
+def importance(probe: Probe) -> pa.Table:
+    """A row per column, strongest first. See docs/explain.md."""
+    outcome, chance = probe.outcome, CHANCE / len(probe.attributes)
+    fields, truth = probe.trial(unseen=True)
+    n_unseen = len(truth)
+    if n_unseen < _FEWEST_UNSEEN:
+        fields, truth = probe.trial(unseen=False)
+    if len(truth) < 3:
+        raise NeuromineError(f'Too few rows have a value of "{outcome.target.name}" to test on.')
+    losses, rises = _rises(probe, fields, truth, probe.attributes)
+    if n_unseen >= _FEWEST_UNSEEN:
+        real = [is_above(rise[0], 0, chance) for rise in rises]
+    else:
+        gap = _memorised(probe, losses)
+        real = [is_above(rise[0], gap, chance) for rise in rises]
+    if n_unseen < _ENOUGH_UNSEEN and (probe.evidence.independent or n_unseen < _FEWEST_UNSEEN):
+        # So few unseen rows prove little. All rows can show that a column goes with the target,
+        # and that the network leans on it.
+        seen = (
+            rises
+            if n_unseen < _FEWEST_UNSEEN
+            else _rises(probe, *probe.trial(unseen=False), probe.attributes)[1]
+        )
+        real = [
+            known or (is_above(rise[0], 0, chance) and _association(probe, attribute) < chance)
+            for known, rise, attribute in zip(real, seen, probe.attributes, strict=True)
+        ]
+
+    unskilled = _unskilled_loss(probe, truth)
+    rows: list[dict[str, Any]] = []
+    for attribute, rise, finding, *sensitivity in zip(
+        probe.attributes, rises, real, _gradients(probe), _pokes(probe), strict=True
+    ):
+        share, members = rise[0] / unskilled, rise[1:].mean(axis=1) / unskilled
+        between = members.var(ddof=1) / len(members) if len(members) > 1 else 0.0
+        spread = float(share.var(ddof=1) / len(share) + between) ** 0.5
+        reach = spread * stdtrit(len(share) - 1, 0.975)
+        rows.append(
+            {
+                "column": attribute.name,
+                "importance": share.mean(),
+                "spread": spread,
+                "low": share.mean() - reach,
+                "high": share.mean() + reach,
+                "members_agree": int((members > 0).sum()),
+                "members": len(members),
+                "finding": finding,
+                **dict(zip(("gradient", "poke"), sensitivity, strict=True)),
+                "with": ", ".join(attribute.twins),
+            }
+        )
+    return pa.Table.from_pylist(sorted(rows, key=lambda row: -row["importance"]))
+
+
+def _rises(
+    probe: Probe, fields: Floats, truth: Floats, attributes: Sequence[Attribute]
+) -> tuple[Floats, list[Floats]]:
+    """Each case's loss; and per column its rise on shuffling, as (1 + members, cases)."""
+    outcome, n = probe.outcome, len(truth)
+    before = outcome.losses(outcome.by_member(fields), truth)
+    shuffles = int(np.clip(_CASES_PER_COLUMN // n, 1, min(_MOST_SHUFFLES, n - 1)))
+    # The rows are in random order, but copies are neighbours.
+    shifts = n * np.arange(1, shuffles + 1) // (shuffles + 1)
+    donors = np.hstack([np.roll(fields, shift, axis=1) for shift in shifts])
+    repeated, answers = np.tile(fields, shuffles), np.tile(truth, shuffles)
+
+    def rise(attribute: Attribute) -> Floats:
+        after = outcome.losses(outcome.by_member(lent(repeated, attribute, donors)), answers)
+        difference: Floats = after.reshape(len(after), shuffles, n).mean(axis=1) - before
+        return difference
+
+    return before[0], map_on_threads(rise, attributes)
+
+
+def _unskilled_loss(probe: Probe, truth: Floats) -> float:
+    if not probe.outcome.states:
+        return float(truth.var()) or 1.0
+    shares = np.unique(truth, return_counts=True)[1] / len(truth)
+    return float(-shares @ np.log(shares)) or 1.0
+
+
+def _memorised(probe: Probe, losses: Floats) -> float:
+    """On rows that it may have learned, a useless column is worth what the network has memorised
+    by it. That is at most how much better it does here than it did on its holdout."""
+    if probe.evidence.tested_loss is None:
+        return np.inf
+    loss, margin = probe.evidence.tested_loss
+    return 2 * max(0.0, (loss + margin) ** (1 if probe.outcome.states else 2) - losses.mean())
+
+
+def _association(probe: Probe, attribute: Attribute) -> float:
+    """Pearson's chance that a column's values and the target's are unrelated."""
+    known = ~np.isnan(probe.truth)
+    classes = partition(probe.outcome.target, probe.target_values).places[known]
+    classes = _pooled(classes, (_EXPECTED_PER_CELL * len(classes)) ** 0.5 / 2)
+    least = _EXPECTED_PER_CELL * len(classes) / np.bincount(classes).min()
+    values = _pooled(probe.partitions[attribute.name].places[known], least)
+    counts = np.zeros((values.max() + 1, classes.max() + 1))
+    np.add.at(counts, (values, classes), 1)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    freedom = (len(counts) - 1) * (counts.shape[1] - 1)
+    return float(chdtrc(freedom, ((counts - expected) ** 2 / expected).sum())) if freedom else 1.0
+
+
+def _pooled(places: Integers, least: float) -> Integers:
+    """Neighbouring values joined until each group has enough rows, and numbered from 0."""
+    counts = np.bincount(places)
+    groups, group, size, left = np.zeros(len(counts), np.int64), 0, 0, len(places)
+    for place, count in enumerate(counts):
+        if size >= least and left >= least:
+            group, size = group + 1, 0
+        groups[place], size, left = group, size + count, left - count
+    return groups[places]
+
+
+def _pairs(probe: Probe, count: int) -> tuple[Floats, Floats]:
+    fields = probe.fields[:, :count]
+    return fields, np.roll(fields, fields.shape[1] // 2, axis=1)
+
+
+def _focus(probe: Probe, answers: Floats) -> Floats:
+    """Weights that pick the answer to watch: the quantity, or each case's likeliest class."""
+    return 1.0 * (np.arange(len(answers))[:, None] == answers.argmax(axis=0))
+
+
+def _pokes(probe: Probe) -> list[float]:
+    """How far the answer moves, on average, when a column takes another row's value."""
+    fields, donors = _pairs(probe, _ROWS_FOR_SENSITIVITY)
+    before = probe.outcome(fields)
+    moves = (probe.outcome(lent(fields, each, donors)) - before for each in probe.attributes)
+    return [float(np.abs((move * _focus(probe, before)).sum(axis=0)).mean()) for move in moves]
+
+
+def _gradients(probe: Probe) -> list[float]:
+    """The same move, as the backpropagated gradient foresees it."""
+    outcome, encoder = probe.outcome, probe.encoder
+    width = int(outcome.network.first_nodes[-1])
+    fields, donors = _pairs(
+        probe, min(_ROWS_FOR_SENSITIVITY, max(20, _CELLS_FOR_GRADIENTS // width))
+    )
+    inputs, others = encoder.inputs(fields).T, encoder.inputs(donors).T
+    two_classes = len(outcome.states) == 2  # which have one node
+    weights = np.ones((1, inputs.shape[1])) if two_classes else _focus(probe, outcome(fields))
+    moves = input_gradients(outcome.network, inputs, weights * outcome.scale) * (others - inputs)
+    return [float(np.abs(moves[each.inputs].sum(axis=0)).mean()) for each in probe.attributes]

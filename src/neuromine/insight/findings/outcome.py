@@ -1,0 +1,109 @@
+"""One target of a model, as a function of encoded cases, for the committee and each member."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.cases.tables import find_column
+from neuromine.cases.values import state_text
+from neuromine.errors import NeuromineError, suggestion
+from neuromine.model import Model, output_sizes
+from neuromine.network.forward import Forward
+from neuromine.network.layers import Floats
+from neuromine.network.views import leading_to, with_members
+
+SMALLEST_PROBABILITY = 1e-9
+
+
+class Outcome:
+    """Answers are (nodes, cases): a probability per class, or one row with the quantity."""
+
+    def __init__(self, model: Model, target: str | None = None) -> None:
+        self.model, self.target = model, _target_named(model, target)
+        earlier = model.targets[: model.targets.index(self.target)]
+        first = sum(len(output_sizes(each)) for each in earlier)
+        self._layers = model.network.outputs[first : first + len(output_sizes(self.target))]
+        self.network = leading_to(model.network, self._layers[:1])
+        self._forward = Forward(self.network, model.encoder.groups)
+        coding = self.target.coding
+        self.states = [*map(str, coding.states)] if isinstance(coding, StateCoding) else []
+
+    def __call__(self, fields: Floats) -> Floats:
+        return self._decoded(self._forward(fields))
+
+    def by_member(self, fields: Floats) -> Floats:
+        """(1 + members, nodes, cases), with the committee first."""
+        nodes = self._member_forward(fields).reshape(
+            -1, output_sizes(self.target)[0], fields.shape[1]
+        )
+        return self._decoded(nodes)
+
+    def stdev(self, fields: Floats) -> Floats:
+        spread: Floats = self._spread_forward(fields)[0] * self.scale
+        return spread
+
+    @property
+    def scale(self) -> float:
+        return self.target.coding.scale if isinstance(self.target.coding, NumberCoding) else 1.0
+
+    @cached_property
+    def _member_forward(self) -> Forward:
+        [output] = self.network.outputs
+        network, members = with_members(self.network, output)
+        return Forward(network, self.model.encoder.groups, [output, *members])
+
+    @cached_property
+    def _spread_forward(self) -> Forward:
+        return Forward(leading_to(self.model.network, self._layers[1:]), self.model.encoder.groups)
+
+    def _decoded(self, nodes: Floats) -> Floats:
+        if isinstance(coding := self.target.coding, NumberCoding):
+            return nodes * coding.scale + coding.centre
+        return nodes if nodes.shape[-2] > 1 else np.concatenate([1 - nodes, nodes], axis=-2)
+
+    def losses(self, answers: Floats, truth: Floats) -> Floats:
+        """Each case's log loss or squared error. `truth` is a class's number, or the quantity."""
+        if not self.states:
+            return (answers[..., 0, :] - truth) ** 2
+        given = answers[..., truth.astype(np.int64), np.arange(len(truth))]
+        return -np.log(np.maximum(given, SMALLEST_PROBABILITY))
+
+    def state_number(self, state: Any = None) -> int:
+        """The row of the answers to speak of: by default the rarer of two, or the commonest."""
+        coding = self.target.coding
+        if not isinstance(coding, StateCoding):
+            if state is not None:
+                raise NeuromineError(f'"{self.target.name}" is a quantity, and has no states.')
+            return 0
+        if state is None and len(self.states) == 2:
+            # Near balance, the choice must not depend on the luck of the split.
+            return int(coding.counts[0] > 0.8 * coding.counts[1])
+        if state is None:
+            return int(np.argmax(coding.counts))
+        text = str(state_text(state))
+        if (found := find_column(text, self.states)) is None:
+            raise NeuromineError(
+                f'"{self.target.name}" has no state "{text}".{suggestion(text, self.states)}'
+            )
+        return self.states.index(found)
+
+    def subject(self, state: int) -> str:
+        """What a row of the answers is, in words."""
+        name = self.target.name
+        return f"the probability of {name} = {self.states[state]}" if self.states else name
+
+
+def _target_named(model: Model, name: str | None) -> Column:
+    """By default the first; of a nested table, the commonest item."""
+    by_name = {target.name: target for target in model.targets}
+    if name is not None and (found := find_column(name, by_name)):
+        return by_name[found]
+    groups = {each.name: each.targets for each in model.predictions}
+    if (group := next(iter(groups)) if name is None else find_column(name, groups)) is None:
+        raise NeuromineError(f'The model has no target "{name}".{suggestion(str(name), by_name)}')
+    targets = [model.targets[number] for number in groups[group]]
+    return max(
+        targets, key=lambda t: t.coding.counts[-1] if isinstance(t.coding, StateCoding) else 0
+    )

@@ -1,0 +1,142 @@
+"""Why one row gets its answer: Shapley values, which add up to its distance from the average.
+
+A *walk* turns a background row into the row to explain, a column at a time, and credits each
+column with the change that it brings. Each background row gets one walk and its reverse, which is
+exact for effects of one or two columns. A few rows are a poor stand-in for all, but their error is
+mostly the same for every row: it is the mean credit over a large sample, and is taken off.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.values import Values, distinct, state_texts
+from neuromine.insight.findings.probe import Probe
+from neuromine.network.layers import Floats
+from neuromine.threads import map_on_threads
+from neuromine.training.history import Progress, Report
+
+BACKGROUND_ROWS = 64
+_POPULATION, _CANDIDATES = 4_096, 1_024
+_CELLS_PER_BLOCK, _BLOCKS_PER_REPORT = 400_000, 64
+
+
+class Reasons:
+    def __init__(self, probe: Probe, background_rows: int = BACKGROUND_ROWS) -> None:
+        self._probe, self._outcome = probe, probe.outcome
+        count = min(background_rows, probe.fields.shape[1])
+        population = probe.fields[:, :_POPULATION]
+        self._background = background = population[:, self._typical(population, count)]
+        # turns[walk, attribute] is the step at which the attribute takes the row's own value.
+        random, n_attributes = np.random.default_rng(0), len(probe.attributes)
+        turns: list[Any] = []
+        while len(turns) < count:  # by rotation, each column comes first as often as the others
+            order = random.permutation(n_attributes)
+            turns += [(order + shift) % n_attributes for shift in random.permutation(n_attributes)]
+        self._turns = np.stack([turns[:count], n_attributes - 1 - np.array(turns[:count])], axis=1)
+        by_field = np.zeros((len(background), count, 2), np.int64)
+        for number, attribute in enumerate(probe.attributes):
+            by_field[attribute.fields] = self._turns[:, :, number]
+        self._taken = by_field[..., None] < np.arange(1, n_attributes)
+        self._starts = self._outcome(background)
+
+        self.average = self._outcome(population).mean(axis=1)
+        # Each row of the population meets one background row.
+        rows = np.resize(np.arange(population.shape[1]), (-(-population.shape[1] // count), count))
+        credits = map_on_threads(lambda own: self._credits(population[:, None, own]), list(rows))
+        self._offset = np.mean(credits, axis=0)
+        left = self.average - self._starts.mean(axis=1) - self._offset[:, 0].sum(axis=-1)
+        self._offset += left[:, None, None] / n_attributes
+
+    def _typical(self, population: Floats, count: int) -> list[int]:
+        """Rows that together resemble the population in each column's effect (kernel herding)."""
+        candidates = population[:, :_CANDIDATES]
+        if candidates.shape[1] <= count:
+            return list(range(count))
+        hosts, features = candidates[:, :2], []
+        for attribute in self._probe.attributes:
+            for host in hosts.T:
+                fields = np.where(attribute.fields[:, None], candidates, host[:, None])
+                features.append(self._outcome(fields)[-1])
+        features.append(self._outcome(candidates)[-1])
+        points = np.array(features) - np.mean(features, axis=1, keepdims=True)
+        squares = (points**2).sum(axis=0)
+        distances = squares + squares[:, None] - 2 * points.T @ points
+        kernel = np.exp(-distances / (2 * squares.mean() or 1.0))
+        nearness, crowding, chosen = kernel.mean(axis=0), np.zeros(len(kernel)), []
+        for number in range(count):
+            chosen.append(int(np.argmax(nearness - crowding / (number + 1))))
+            crowding += kernel[chosen[-1]]
+            crowding[chosen[-1]] = np.inf
+        return chosen
+
+    def _credits(self, fields: Floats) -> Floats:
+        """(nodes, rows, attributes), from (fields, rows, 1 or a column per background row)."""
+        _, n_rows, n_ends = fields.shape
+        walks, _, n_attributes = self._turns.shape
+        between = np.where(
+            self._taken[:, None], fields[..., None, None], self._background[:, None, :, None, None]
+        )
+        path = np.empty((len(self._starts), n_rows, walks, 2, n_attributes + 1))
+        path[..., 0] = self._starts[:, None, :, None]
+        if n_attributes > 1:
+            path[..., 1:-1] = self._outcome(between.reshape(len(fields), -1)).reshape(
+                *path.shape[:-1], -1
+            )
+        path[..., -1] = self._outcome(fields.reshape(len(fields), -1)).reshape(
+            -1, n_rows, n_ends, 1
+        )
+        credits: Floats = np.take_along_axis(np.diff(path), self._turns[None, None], -1).mean(
+            axis=(2, 3)
+        )
+        return credits
+
+    def contributions(self, fields: Floats, states: Any, report: Report = lambda _: None) -> Floats:
+        """(rows, attributes), each row for its own one of the answer's nodes."""
+        block = max(1, _CELLS_PER_BLOCK // max(1, self._taken.size))
+
+        def credited(start: int) -> Floats:
+            credits = self._credits(fields[:, start : start + block, None]) - self._offset
+            own: Floats = credits[states[start : start + block], np.arange(credits.shape[1])]
+            return own
+
+        starts, found = range(0, fields.shape[1], block), [np.empty((0, self._turns.shape[-1]))]
+        for first in range(0, len(starts), _BLOCKS_PER_REPORT):
+            report(Progress("Finding reasons", first / len(starts)))
+            found += map_on_threads(credited, starts[first : first + _BLOCKS_PER_REPORT])
+        return np.concatenate(found)
+
+
+def reasons_columns(
+    probe: Probe, cases: pa.Table, state: Any, top: int, report: Report
+) -> dict[str, Any]:
+    """The columns that `reasons` adds. With many classes, a row's is by default its likeliest."""
+    outcome, attributes, encoder = probe.outcome, probe.attributes, probe.encoder
+    bound = encoder.bind(cases)
+    fields, rows = encoder.fields(bound)[0], np.arange(len(cases))
+    answers, reasons = outcome(fields), Reasons(probe)
+    own_class = state is None and len(outcome.states) > 2
+    states = (
+        answers.argmax(axis=0) if own_class else np.full(len(rows), outcome.state_number(state))
+    )
+    credits = reasons.contributions(fields, states, report)
+    order = np.argsort(-np.abs(credits), axis=1, kind="stable")[:, :top]
+    texts = pa.concat_arrays(
+        [_texts(bound[encoder.flagged_columns.index(a.column)]) for a in attributes]
+    )
+    columns: dict[str, Any] = (
+        {"state": pa.array(outcome.states).take(states)} if outcome.states else {}
+    )
+    columns |= {"prediction": answers[states, rows], "average": reasons.average[states]}
+    for rank, chosen in enumerate(order.T, 1):
+        columns[f"reason_{rank}"] = pa.array([each.name for each in attributes]).take(chosen)
+        columns[f"value_{rank}"] = texts.take(chosen * len(rows) + rows)
+        columns[f"effect_{rank}"] = credits[rows, chosen]
+    shown = np.take_along_axis(credits, order, axis=1).sum(axis=1)
+    return columns | {"effect_others": credits.sum(axis=1) - shown}
+
+
+def _texts(values: Values) -> pa.Array:
+    found, places = distinct(values)
+    return pa.array(state_texts(found), pa.large_string()).take(places)

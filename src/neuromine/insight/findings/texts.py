@@ -1,0 +1,51 @@
+"""One row's reasons and what-ifs as plain text."""
+
+import pyarrow as pa
+
+from neuromine.insight.summary import aligned, number_text, shortened
+
+
+def _amount(value: float, is_probability: bool, *, signed: bool = False) -> str:
+    text = f"{abs(value):.1%}" if is_probability else number_text(abs(value))
+    return ("-" if value < 0 else "+" * signed) + text
+
+
+def reasons_text(rows: pa.Table, prefix: str, most: int) -> str:
+    """The first rows' reasons, beside the first source column."""
+    names = rows.schema.names
+    first = names.index(f"{prefix}prediction")
+    classes = names[first - 1] == f"{prefix}state" and first > 1
+    lines = []
+    for row in rows[:most].to_pylist():
+        prediction, average, *reasons, _ = list(row.values())[first:]
+        shown = (
+            f"{column} = {shortened('NULL' if value is None else value, 20)} "
+            f"({_amount(effect, classes, signed=True)})"
+            for column, value, effect in zip(*[iter(reasons)] * 3, strict=True)
+        )
+        of = f" {row[names[first - 1]]}" if classes else ""
+        amounts = (_amount(prediction, classes) + of, _amount(average, classes))
+        lines.append([str(row[names[0]]), *amounts, *shown])
+    count = (len(names) - first - 3) // 3
+    heading = [names[0], "prediction", "average", *(f"reason {i + 1}" for i in range(count))]
+    note = f"The first {most} of {len(rows):,} rows" if len(rows) > most else "All rows"
+    table = aligned([heading, *lines], left=len(heading), indent="")
+    return f"{table}\n{note}. Keep everything with --out FILE or --into TABLE."
+
+
+def what_if_text(lines: pa.Table) -> str:
+    rows = lines.to_pylist()
+    classes = rows[0]["state"] is not None
+    heading = ["column", "was", "value", f"P({rows[0]['state']})" if classes else "prediction"]
+    cells = [
+        [
+            row["column"],
+            row["was"] or "",
+            row["value"] or "",
+            _amount(row["prediction"], classes),
+            _amount(row["change"], classes, signed=True) if number else "",
+            "outside the training range" * row["outside_training"],
+        ]
+        for number, row in enumerate(rows)
+    ]
+    return aligned([[*heading, "change", ""], *cells], left=3, indent="")

@@ -1,0 +1,60 @@
+"""One row's answer if some of its values were others."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.cases.tables import find_column
+from neuromine.cases.values import state_text
+from neuromine.insight.findings.outcome import Outcome
+from neuromine.insight.findings.probe import coded_value
+from neuromine.network.layers import Floats
+
+AS_IT_IS, TOGETHER = "(as it is)", "(all together)"
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("column", "was", "value", "state"), pa.string()),
+        **dict.fromkeys(("prediction", "change"), pa.float64()),
+        "outside_training": pa.bool_(),
+    }
+)
+
+
+def what_if(outcome: Outcome, row: pa.Table, changes: Mapping[str, Any], state: Any) -> pa.Table:
+    """The row as it is, then each change alone; and if each has one value, all of them at once."""
+    encoder = outcome.model.encoder
+    bound = encoder.bind(row)
+    fields, flagged = encoder.fields(bound)
+    names = [column.name for column in encoder.flagged_columns]
+    outside = dict(zip(names, flagged[:, 0].tolist(), strict=True))
+    before = outcome(fields)[:, 0]
+    own_class = state is None and len(outcome.states) > 2
+    node = int(before.argmax()) if own_class else outcome.state_number(state)
+
+    def line(column: str, was: Any, value: Any, changed: Floats, flag: bool) -> dict[str, Any]:
+        answer, label = outcome(changed)[node, 0], outcome.states[node] if outcome.states else None
+        cells = (
+            column,
+            state_text(was),
+            state_text(value),
+            label,
+            answer,
+            answer - before[node],
+            flag,
+        )
+        return dict(zip(_SCHEMA.names, cells, strict=True))
+
+    lines = [line(AS_IT_IS, None, None, fields, any(outside.values()))]
+    together, still_outside = fields.copy(), dict(outside)
+    for given, values in changes.items():
+        for value in values if isinstance(values, list | tuple | range) else [values]:
+            own, coded, flag = coded_value(encoder, given, value)
+            name, changed = str(find_column(given, names)), fields.copy()
+            changed[own] = together[own] = coded
+            still_outside[name] = flag
+            was = bound[names.index(name)][0].as_py()
+            lines.append(line(name, was, value, changed, any((outside | {name: flag}).values())))
+    if len(lines) - 1 == len(changes) > 1:
+        lines.append(line(TOGETHER, None, None, together, any(still_outside.values())))
+    return pa.Table.from_pylist(lines, _SCHEMA)

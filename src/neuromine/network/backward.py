@@ -1,0 +1,63 @@
+"""Backpropagation to the inputs, in float64. Training has its own, to the weights, in kernels."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neuromine.network.forward import Forward
+from neuromine.network.layers import Floats, Layer, Network
+
+# Each activation's slope, from what went in and what came out.
+_SLOPES: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "identity": lambda z, y: np.ones_like(y),
+    "relu": lambda z, y: np.sign(y),
+    "silu": lambda z, y: y + (1 - y) * (1 + np.tanh(z / 2)) / 2,
+    "tanh": lambda z, y: 1 - y * y,
+    "sigmoid": lambda z, y: y * (1 - y),
+    "exp": lambda z, y: y,
+    "step": lambda z, y: np.zeros_like(y),
+}
+
+
+def input_gradients(network: Network, inputs: Floats, weights: Floats) -> Floats:
+    """The gradient of Σ weights * (the first output's nodes), as (inputs, cases).
+
+    `inputs` is (inputs, cases), with every state spelt out, and `weights` is (nodes, cases).
+    """
+    later = range(1, len(network.layers))
+    values = np.vstack([inputs, Forward(network, (), later)(inputs)])
+    deltas = np.zeros_like(values)
+    deltas[network.nodes(network.outputs[:1])] = weights
+    for index in reversed(later):
+        layer, own = network.layers[index], network.nodes([index])
+        sources = network.nodes(layer.sources)
+        gain = np.ones((layer.size, 1)) if layer.gain is None else layer.gain[:, None]
+        node, source, weight = layer.links
+        if layer.rule == "curve":
+            sums, slopes = np.zeros((2, layer.size, inputs.shape[1]))
+            for n, x, w in zip(node, values[sources[source]], weight, strict=True):
+                knots, heights = layer.curves[n]
+                rises = np.r_[0, np.diff(heights) / np.diff(knots), 0]
+                # On a knot, as every whole number is, the slope is the mean of both sides.
+                sides = (rises[np.searchsorted(knots, x, side)] for side in ("left", "right"))
+                sums[n], slopes[n] = w * np.interp(x, knots, heights), w * sum(sides) / 2
+        else:
+            sums = network.matrix(index) @ values[sources]
+        z = gain * (sums if layer.bias is None else sums + layer.bias[:, None])
+        delta = gain * _through_activation(layer, z, values[own], deltas[own])
+        if layer.rule == "curve":
+            np.add.at(deltas, sources[source], (slopes * delta)[node])
+        else:
+            deltas[sources] += network.matrix(index).T @ delta
+    return deltas[: len(inputs)]
+
+
+def _through_activation(layer: Layer, z: Floats, y: Floats, delta: Floats) -> Floats:
+    if layer.activation in ("softmax", "share"):
+        centred = delta - (delta * y).sum(axis=0)
+        through: Floats = centred * (y if layer.activation == "softmax" else 1 / z.sum(axis=0))
+        return through
+    for activation in set(layer.activations):
+        nodes = np.array(layer.activations) == activation
+        delta[nodes] *= _SLOPES[activation](z[nodes], y[nodes])
+    return delta
