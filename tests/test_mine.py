@@ -12,7 +12,7 @@ from sklearn import metrics
 
 import neuromine
 from neuromine import NeuromineError
-from neuromine.insight.accuracy import class_metrics
+from neuromine.insight.metrics import class_metrics
 
 QUICK = {"epochs": 3, "ignore": "spend"}
 XOR = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}

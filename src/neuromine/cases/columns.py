@@ -7,7 +7,7 @@ import numpy as np
 
 from neuromine.cases.text import Spelling
 from neuromine.cases.values import Kind
-from neuromine.network.layers import Floats
+from neuromine.network.layers import Floats, Integers
 
 Role = Literal["input", "target", "key", "ignored"]
 Code = Literal["one-hot", "thermometer", "unit", "circle"]
@@ -53,6 +53,7 @@ class StateCoding:
     `rare` lists values that were among those; anything else is flagged as new. Where there is
     no input for the rest, a new value gives each state's input that state's share of the rows.
     Under any other `code` than one-hot the states are in order, and `points` gives the inputs.
+    A target may have `stakes`: for each class, what it costs to miss a row of it.
     """
 
     states: tuple[str | None, ...]
@@ -60,6 +61,13 @@ class StateCoding:
     other_count: int = 0
     rare: tuple[str | None, ...] = ()
     code: Code = "one-hot"
+    stakes: tuple[float, ...] = ()
+
+    def chosen(self, probabilities: Floats) -> Integers:
+        """Each case's predicted class, from (cases, states): the likeliest, times its stake."""
+        weighed = probabilities * np.array(self.stakes) if self.stakes else probabilities
+        places: Integers = weighed.argmax(axis=1)
+        return places
 
     def points(self) -> dict[str, Floats]:
         """Each input by its label: a value per state, then the average, for a new one."""

@@ -7,8 +7,8 @@ from importlib.resources import as_file, files
 import numpy as np
 import pyarrow as pa
 
-from neuromine.insight.accuracy import class_metrics
 from neuromine.insight.accuracy_text import metric_text
+from neuromine.insight.metrics import class_metrics
 from neuromine.insight.summary import aligned
 from neuromine.mine import Mine
 

@@ -17,6 +17,7 @@ from neuromine.errors import NeuromineError
 from neuromine.families.base import Family, Fitted
 from neuromine.families.registry import ALGORITHMS, algorithm_named
 from neuromine.insight.accuracy import evaluate
+from neuromine.insight.dependence import dependence
 from neuromine.insight.suspects import Examination
 from neuromine.settings import declared
 from neuromine.training.history import Progress, Report
@@ -82,9 +83,9 @@ def train(
         notes.append(f"{why}: it trained on all rows, so the scores flatter it.")
     report(Progress("Testing", 1))
     tested = table.filter(held) if held.any() else training
-    scores = evaluate(
-        fitted.model, tested, split.description if held.any() else "training rows", rivals
-    )
+    tested_on = split.description if held.any() else "training rows"
+    together = dependence(tested, lesson.columns, split.group_by, split.order_by)
+    scores = evaluate(fitted.model, tested, tested_on, rivals, together)
 
     settings = {name: getattr(job.family, name) for name in declared(job.family)}
     record = Record(

@@ -1,40 +1,33 @@
 """How good a model's answers are, beside what simpler ones would score."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.columns import Column, NumberCoding, StateCoding
-from neuromine.cases.encoder import bind, encode_targets
+from neuromine.cases.encoder import Encoder, bind, encode_targets
+from neuromine.cases.tables import find_column
+from neuromine.cases.values import Values
 from neuromine.errors import NeuromineError
-from neuromine.model import Answer, Classes, Model, Quantity
-from neuromine.network.layers import Floats, Integers
+from neuromine.insight.accuracy_text import evaluation_text
+from neuromine.insight.dependence import INDEPENDENT, Dependence
+from neuromine.insight.metrics import Metrics
+from neuromine.insight.scores import NETWORK, NO_SKILL, Scores, Trial, without_skill
+from neuromine.model import Answer, Model, Prediction
 
-Metrics = dict[str, float | None]
-NEW_CLASS = "(not in training)"
-NO_SKILL = "no skill"
-_SMALLEST_PROBABILITY = 1e-15
-_Z95 = 1.96
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
-@dataclass(frozen=True)
-class Scores:
-    """One target's scores.
+class Rival(Protocol):
+    """Whatever answers for a model's targets as the model does."""
 
-    `margins` gives, per baseline, how far its loss (log loss or RMSE) could lie from the
-    network's by the luck of the rows alone, 19 times in 20. `matrix[i][j]` counts the rows of
-    `classes[i]` that were predicted as `classes[j]`.
-    """
+    @property
+    def encoder(self) -> Encoder: ...
 
-    rows: int
-    metrics: Metrics
-    baselines: dict[str, Metrics]
-    margins: dict[str, float]
-    classes: list[str] | None = None
-    matrix: list[list[int]] | None = None
+    def answers(self, bound: Sequence[Values]) -> tuple[list[Answer], Any]: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +36,7 @@ class Evaluation:
 
     tested_on: str
     targets: dict[str, Scores]
+    notes: list[str] = field(default_factory=list)
 
     @property
     def metrics(self) -> Metrics:
@@ -58,142 +52,90 @@ class Evaluation:
             for metric, value in scores.metrics.items()
         }
 
+    @property
+    def table(self) -> pa.Table:
+        """A row for each target, model and metric. The network's have their 95% intervals."""
+        rows = [
+            (target, model, metric, value, *(intervals.get(metric) or (None, None)))
+            for target, scores in self.targets.items()
+            for model, metrics in {NETWORK: scores.metrics, **scores.baselines}.items()
+            for intervals in [scores.intervals if model == NETWORK else {}]
+            for metric, value in metrics.items()
+        ]
+        return pa.Table.from_pylist([dict(zip(_TABLE.names, r, strict=True)) for r in rows], _TABLE)
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The charts by kind. With several targets, each name ends in its target's: `roc_churn`."""
+        from neuromine.insight.charts.accuracy import evaluation_figures
+
+        return evaluation_figures(self)
+
     def to_dict(self) -> dict[str, Any]:
-        return {"metrics": self.metrics, **asdict(self)}
+        targets = {name: dict(vars(scores)) for name, scores in self.targets.items()}
+        found = {"tested_on": self.tested_on, "targets": targets, "notes": self.notes}
+        return {"metrics": self.metrics, **found}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Evaluation":
-        return cls(data["tested_on"], {name: Scores(**s) for name, s in data["targets"].items()})
+        targets = {name: Scores(**scores) for name, scores in data["targets"].items()}
+        return cls(data["tested_on"], targets, list(data.get("notes", ())))
 
     def __str__(self) -> str:
-        from neuromine.insight.accuracy_text import evaluation_text
-
         return evaluation_text(self)
 
     __repr__ = __str__
 
 
+_TABLE = pa.schema(
+    dict.fromkeys(("target", "model", "metric"), pa.string())
+    | dict.fromkeys(("value", "low", "high"), pa.float64())
+)
+
+
 def evaluate(
-    model: Model, table: pa.Table, tested_on: str, rivals: Mapping[str, Model] | None = None
+    model: Model,
+    table: pa.Table,
+    tested_on: str,
+    rivals: Mapping[str, Rival] | None = None,
+    dependence: Dependence = INDEPENDENT,
+    states: Mapping[str, str] | None = None,
 ) -> Evaluation:
-    """Score the rows that have an answer. `rivals` share the model's columns."""
-    truths = encode_targets(model.targets, bind(table, model.targets))
-    if np.isnan(truths).all():
+    """Score the rows that have an answer. `states` gives, by target, a class to focus on."""
+    scores = {
+        name: trial.scores(answers, (states or {}).get(name))
+        for name, trial, answers in trials(model, table, rivals or {}, dependence)
+    }
+    if not scores:
         raise NeuromineError(f'No row has a value of "{model.targets[0].name}" to test against.')
-    bound = model.encoder.bind(table)
-    answers = model.answers(bound)[0]
-    others = {name: rival.answers(bound)[0] for name, rival in (rivals or {}).items()}
-    others[NO_SKILL] = [_without_skill(target, len(table)) for target in model.targets]
-    scores = {}
-    for name, numbers, _, is_basket in model.predictions:
-        each = [
-            _scores(model.targets[i], truths[i], answers[i], {n: a[i] for n, a in others.items()})
-            for i in numbers
-            if not np.isnan(truths[i]).all()
-        ]
-        if each:
-            scores[name] = _mean_of(each) if is_basket else each[0]
-    return Evaluation(tested_on, scores)
+    return Evaluation(tested_on, scores, [dependence.note] * bool(dependence.note))
 
 
-def _mean_of(items: list[Scores]) -> Scores:
-    """A basket's scores. The mean of the items' margins bounds the margin of their mean."""
-
-    def mean(parts: list[Any]) -> Any:
-        if isinstance(parts[0], dict):
-            return {name: mean([part[name] for part in parts]) for name in parts[0]}
-        known = [part for part in parts if part is not None]
-        return float(np.mean(known)) if known else None
-
-    parts = ("metrics", "baselines", "margins")
-    return Scores(items[0].rows, *(mean([getattr(item, part) for item in items]) for part in parts))
+def answered(model: Model, table: pa.Table) -> Iterator[tuple[Prediction, Any, Any]]:
+    """Each prediction that some rows have an answer for, the answers, and which rows those are."""
+    for prediction in model.predictions:
+        targets = [model.targets[number] for number in prediction.targets]
+        if all(find_column(target.name, table.schema.names) for target in targets):
+            truths = encode_targets(targets, bind(table, targets))
+            known = ~np.isnan(truths).any(axis=0)
+            if known.any():
+                yield prediction, truths[:, known], known
 
 
-def _without_skill(target: Column, n_rows: int) -> Answer:
-    """The training rows' shares or mean, whatever the inputs."""
-    coding = target.coding
-    if isinstance(coding, StateCoding):
-        shares = np.array(coding.counts) / sum(coding.counts)
-        return Classes(np.broadcast_to(shares, (n_rows, len(shares))))
-    assert isinstance(coding, NumberCoding)
-    return Quantity(np.full(n_rows, coding.centre), np.full(n_rows, coding.scale))
-
-
-def _scores(target: Column, truth: Floats, answer: Answer, baselines: dict[str, Answer]) -> Scores:
-    known, coding = ~np.isnan(truth), target.coding
-    truth = truth[known]
-
-    def measured(answer: Answer) -> tuple[Metrics, Floats]:
-        """The metrics, and each row's part in the loss."""
-        if isinstance(answer, Classes):
-            given = (truth.astype(np.int64), answer.probabilities[known])
-            return class_metrics(*given), _log_losses(*given)
-        assert isinstance(coding, NumberCoding)
-        actual, mean = truth * coding.scale + coding.centre, answer.mean[known]
-        metrics = quantity_metrics(actual, mean, answer.stdev[known])
-        # A root moves by the change in its square, over twice itself.
-        return metrics, (actual - mean) ** 2 / (2 * (metrics["rmse"] or 1.0))
-
-    metrics, losses = measured(answer)
-    theirs = {name: measured(baseline) for name, baseline in baselines.items()}
-    scores = Scores(
-        rows=len(truth),
-        metrics=metrics,
-        baselines={name: own for name, (own, _) in theirs.items()},
-        margins={
-            name: float(_Z95 * np.std(losses - own) / len(truth) ** 0.5)
-            for name, (_, own) in theirs.items()
-        },
-    )
-    if not (isinstance(coding, StateCoding) and isinstance(answer, Classes)):
-        return scores
-    classes = [str(state) for state in coding.states]
-    classes += [NEW_CLASS] * int(truth.max() == len(classes))
-    cells = truth.astype(np.int64) * len(classes) + answer.probabilities[known].argmax(axis=1)
-    matrix = np.bincount(cells, minlength=len(classes) ** 2).reshape(len(classes), -1)
-    return replace(scores, classes=classes, matrix=matrix.tolist())
-
-
-def _log_losses(truth: Integers, probabilities: Floats) -> Floats:
-    """A class that the model does not have was given no chance at all."""
-    n_classes = probabilities.shape[1]
-    given = probabilities[np.arange(len(truth)), np.minimum(truth, n_classes - 1)]
-    return -np.log(np.maximum(given * (truth < n_classes), _SMALLEST_PROBABILITY))
-
-
-def class_metrics(truth: Integers, probabilities: Floats) -> Metrics:
-    """With more than two classes, `auc` is the mean over the classes of each against the rest."""
-    n_classes = probabilities.shape[1]
-    states = [1] if n_classes == 2 else range(n_classes)
-    areas = [
-        _area_under_curve(truth == state, probabilities[:, state])
-        for state in states
-        if 0 < np.count_nonzero(truth == state) < len(truth)
-    ]
-    return {
-        "accuracy": float(np.mean(probabilities.argmax(axis=1) == truth)),
-        "auc": float(np.mean(areas)) if areas else None,
-        "log_loss": float(_log_losses(truth, probabilities).mean()),
-    }
-
-
-def _area_under_curve(positive: Any, score: Floats) -> float:
-    """The chance that a positive outscores a negative, a tie counting half.
-
-    scikit-learn's gives the same, but importing it would add a second to every command.
-    """
-    negatives, positives = np.sort(score[~positive]), np.sort(score[positive])
-    beaten = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
-    return float(beaten.mean() / 2 / len(negatives))
-
-
-def quantity_metrics(actual: Floats, mean: Floats, stdev: Floats) -> Metrics:
-    """`coverage` is the share of rows within 1.96 stdev of the prediction: 95% is honest."""
-    errors = np.abs(mean - actual)
-    squared = float(np.mean(errors**2))
-    return {
-        "rmse": squared**0.5,
-        "mae": float(errors.mean()),
-        "r2": 1 - squared / float(actual.var()) if actual.var() > 0 else None,
-        "coverage": float(np.mean(errors <= _Z95 * stdev)),
-    }
+def trials(
+    model: Model, table: pa.Table, rivals: Mapping[str, Rival], dependence: Dependence
+) -> Iterator[tuple[str, Trial, dict[str, list[Answer]]]]:
+    """Each prediction's name and rows, and what the network and each baseline answer for them."""
+    everyone: dict[str, Rival] = {NETWORK: model, **rivals}
+    answers = {name: each.answers(each.encoder.bind(table))[0] for name, each in everyone.items()}
+    answers[NO_SKILL] = [without_skill(target, len(table)) for target in model.targets]
+    for (name, numbers, _, _), truths, known in answered(model, table):
+        groups = None if dependence.groups is None else dependence.groups[known]
+        rows = slice(None) if known.all() else known
+        yield (
+            name,
+            Trial([model.targets[i] for i in numbers], truths, groups),
+            {
+                who: [type(own[i])(*(part[rows] for part in own[i])) for i in numbers]
+                for who, own in answers.items()
+            },
+        )

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuromine.errors import printable
+from neuromine.insight.metrics import loss_name
+from neuromine.insight.scores import NETWORK, Scores
 from neuromine.insight.summary import aligned, number_text
 
 if TYPE_CHECKING:
-    from neuromine.insight.accuracy import Evaluation, Scores
+    from neuromine.insight.accuracy import Evaluation
 
 _HEADINGS = {"auc": "AUC", "log_loss": "log loss", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+_COVERAGE = "Coverage is the share of rows within 1.96 stdev of the prediction; 95% is ideal."
 _LARGEST_MATRIX = 12
 _CONFUSIONS_SHOWN = 8
 # Losses this close are a draw, however many rows there are.
@@ -25,47 +28,77 @@ def metric_text(name: str, value: float | None) -> str:
     return number_text(value) if name in ("rmse", "mae") else f"{value:z.3f}"
 
 
+def metric_heading(name: str) -> str:
+    return _HEADINGS.get(name, name)
+
+
+def metric_rows(name: str, scores: Scores) -> list[list[str]]:
+    """A model's row in a table of scores, and under it the row of their intervals."""
+    rows = [[name, *(metric_text(*metric) for metric in scores.metrics.items())]]
+    if any(scores.intervals.values()):
+        ends = ((metric, scores.intervals.get(metric) or ()) for metric in scores.metrics)
+        spans = (
+            " to ".join(metric_text(metric, end) for end in own) or "-" for metric, own in ends
+        )
+        rows.append(["  95% interval", *spans])
+    return rows
+
+
 def evaluation_text(evaluation: "Evaluation") -> str:
     parts = []
     for target, scores in evaluation.targets.items():
         heading = f"{target}, on {scores.rows:,} {evaluation.tested_on}"
-        table = [["", *(_HEADINGS.get(name, name) for name in scores.metrics)]]
-        for model, metrics in {"network": scores.metrics, **scores.baselines}.items():
+        table = [["", *map(metric_heading, scores.metrics)], *metric_rows(NETWORK, scores)]
+        for model, metrics in scores.baselines.items():
             table.append([model, *(metric_text(*metric) for metric in metrics.items())])
-        parts += [f"{heading}\n{aligned(table)}", verdict(scores)]
+        remarks = [*_sentences(scores), *[_COVERAGE] * ("coverage" in scores.metrics)]
+        parts += [f"{heading}\n{aligned(table)}", "\n".join(f"  {line}" for line in remarks)]
         if scores.classes and scores.matrix:
             parts.append(_matrix_text(scores.classes, scores.matrix))
-    return printable("\n\n".join(parts))
+    return printable("\n\n".join(filter(None, [*parts, "\n".join(evaluation.notes)])))
 
 
 def headline(evaluation: "Evaluation") -> str:
     """One score per target."""
     firsts = (next(iter(scores.metrics.items())) for scores in evaluation.targets.values())
-    return ", ".join(f"{_HEADINGS.get(name, name)} {metric_text(name, v)}" for name, v in firsts)
+    return ", ".join(f"{metric_heading(name)} {metric_text(name, v)}" for name, v in firsts)
 
 
-def verdict(scores: "Scores") -> str:
-    """The network against the best baseline, by the loss."""
+def verdict(scores: Scores) -> str:
+    """The network against each baseline, by the loss, in a sentence or two. Bad news is first."""
+    return " ".join(_sentences(scores))
+
+
+def is_draw(ours: float, theirs: float, margin: float | None) -> bool:
+    return margin is None or abs(ours - theirs) <= max(margin, _DRAW * theirs)
+
+
+def gain_text(lower: float, higher: float) -> str:
+    gain = min(0.99, 1 - lower / higher)
+    return f"{gain:.1%}" if gain < 0.02 else f"{gain:.0%}"
+
+
+def _sentences(scores: Scores) -> list[str]:
     if scores.metrics.get("auc", 0) is None:
-        return "  These rows are all of one class, so the scores say little."
-    loss = "rmse" if "rmse" in scores.metrics else "log_loss"
-    theirs, rival = min((metrics[loss] or 0.0, name) for name, metrics in scores.baselines.items())
-    ours, measure = scores.metrics[loss] or 0.0, _HEADINGS[loss]
-    margin = max(scores.margins[rival], _DRAW * theirs)
-    rival = f"the {rival.replace(' ', '-')} baseline"
-    if abs(ours - theirs) <= margin:
-        verdict = f"The network draws with {rival}: these rows cannot tell their {measure} apart."
-    elif ours < theirs:
-        verdict = (
-            f"The network's {measure} is {min(0.99, 1 - ours / theirs):.0%} lower than {rival}'s."
-        )
-    else:
-        verdict = f"The network does worse than {rival} on {measure}."
-    if "coverage" in scores.metrics:
-        verdict += (
-            "\n  Coverage is the share of rows within 1.96 stdev of the prediction; 95% is ideal."
-        )
-    return "  " + verdict
+        return ["These rows are all of one class, so the scores say little."]
+    loss = loss_name(scores.metrics)
+    ours, measure = scores.metrics[loss] or 0.0, metric_heading(loss)
+    worse, level, better = [], [], []
+    for theirs, name in sorted((own[loss] or 0.0, n) for n, own in scores.baselines.items()):
+        rival = f"the {name.replace(' ', '-')} baseline"
+        if is_draw(ours, theirs, scores.margins[name]):
+            level.append(rival)
+        elif ours < theirs:
+            better.append(f"{gain_text(ours, theirs)} lower than {rival}'s")
+        else:
+            worse.append(f"{rival}, whose {measure} is {gain_text(theirs, ours)} lower")
+    alike = f"these rows cannot tell their {measure} apart"
+    sentences = [
+        (worse, f"The network does worse than {', and than '.join(worse)}."),
+        (level, f"The network is no better than {' or '.join(level)}: {alike}."),
+        (better, f"The network's {measure} is {', and '.join(better)}."),
+    ]
+    return [sentence for rivals, sentence in sentences if rivals]
 
 
 def _matrix_text(classes: list[str], matrix: list[list[int]]) -> str:

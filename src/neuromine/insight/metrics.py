@@ -1,0 +1,126 @@
+"""The scores of one target's answers, each with its interval."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neuromine.insight import intervals
+from neuromine.insight.intervals import Z95, Estimate
+from neuromine.network.layers import Floats, Integers
+
+Metrics = dict[str, float | None]
+Estimates = dict[str, Estimate | None]
+_SMALLEST_PROBABILITY = 1e-15
+
+
+def values_of(estimates: Estimates) -> Metrics:
+    return {name: each and each.value for name, each in estimates.items()}
+
+
+def loss_name(metrics: dict[str, Any]) -> str:
+    """The score by which models are ranked."""
+    return "rmse" if "rmse" in metrics else "log_loss"
+
+
+def class_metrics(truth: Integers, probabilities: Floats) -> Metrics:
+    return values_of(class_estimates(truth, probabilities, probabilities.argmax(axis=1)))
+
+
+def class_estimates(truth: Integers, probabilities: Floats, chosen: Integers) -> Estimates:
+    """With more than two classes, `auc` is the mean over the classes of each against the rest.
+
+    A class that the model does not have was given no chance at all.
+    """
+    n_classes, counts = probabilities.shape[1], np.bincount(truth, minlength=probabilities.shape[1])
+    states = [1] if n_classes == 2 else range(n_classes)
+    areas = (
+        _area_under_curve(truth == state, probabilities[:, state])
+        for state in states
+        if 0 < counts[state] < len(truth)
+    )
+    given = probabilities[np.arange(len(truth)), np.minimum(truth, n_classes - 1)]
+    losses = -np.log(np.maximum(given * (truth < n_classes), _SMALLEST_PROBABILITY))
+    return {
+        "accuracy": Estimate.mean_of(1.0 * (chosen == truth)),
+        "auc": _mean(areas),
+        "log_loss": Estimate.mean_of(losses),
+    }
+
+
+def _area_under_curve(positive: Any, score: Floats) -> Estimate:
+    """The chance that a positive outscores a negative, a tie counting half, with DeLong's parts.
+
+    scikit-learn's gives the same, but importing it would add a second to every command.
+    """
+    order = np.argsort(score)
+    score, positive = score[order], positive[order]
+    level = np.r_[0, np.cumsum(score[1:] != score[:-1])]
+    positives, negatives = (np.bincount(level, side) for side in (positive, ~positive))
+    n_positive, n_negative = positives.sum(), negatives.sum()
+    beats = (negatives.cumsum() - negatives / 2) / n_negative
+    beaten = 1 - (positives.cumsum() - positives / 2) / n_positive
+    area = min(1.0, float((positives * beats).sum() / n_positive))
+    parts = np.empty(len(score))
+    parts[order] = np.where(
+        positive, (beats[level] - area) / n_positive, (beaten[level] - area) / n_negative
+    )
+    return Estimate(area, parts)
+
+
+def quantity_estimates(actual: Floats, mean: Floats, stdev: Floats) -> Estimates:
+    """`coverage` is the share of rows within 1.96 stdev of the prediction: 95% is honest."""
+    errors = np.abs(mean - actual)
+    squared, variance = (Estimate.mean_of(x**2) for x in (errors, actual - actual.mean()))
+    rmse, r2 = squared.value**0.5, None
+    if variance.value > 0:
+        left = squared.value / variance.value
+        r2 = Estimate(1 - left, (left * variance.parts - squared.parts) / variance.value)
+    return {
+        # A root moves by the change in its square, over twice itself.
+        "rmse": Estimate(rmse, squared.parts / (2 * rmse or 1.0)),
+        "mae": Estimate.mean_of(errors),
+        "r2": r2,
+        "coverage": Estimate.mean_of(1.0 * (errors <= Z95 * stdev)),
+    }
+
+
+def _mean(estimates: Any) -> Estimate | None:
+    value, parts, count = 0.0, np.zeros(1), 0
+    for each in filter(None, estimates):
+        value, parts, count = value + each.value, parts + each.parts, count + 1
+    return Estimate(value / count, parts / count) if count else None
+
+
+def mean_estimates(items: Sequence[Estimates]) -> Estimates:
+    """The mean scores of targets that were tested on the same rows."""
+    return {name: _mean(item[name] for item in items) for name in items[0]}
+
+
+def intervals_of(
+    estimates: Estimates, truths: Floats, groups: Integers | None
+) -> dict[str, list[float] | None]:
+    """`truths` is (targets, rows), with several targets if the estimates are their mean."""
+
+    def interval(name: str, estimate: Estimate) -> list[float] | None:
+        value, noise = estimate.value, intervals.noise_of(estimate.parts, groups)
+        if noise.n_groups < 2:
+            return None
+        if name in ("accuracy", "coverage"):
+            return intervals.share_interval(value, noise, truths.size)
+        if name == "auc":
+            commonest = np.bincount(truths.ravel().astype(np.int64)).max()
+            return intervals.area_interval(value, noise, int(truths.size - commonest))
+        if name == "r2":
+            return [1 - end for end in reversed(intervals.loss_interval(1 - value, noise))]
+        return intervals.loss_interval(value, noise)
+
+    return {name: each and interval(name, each) for name, each in estimates.items()}
+
+
+def paired_margin(ours: Estimates, theirs: Estimates, groups: Integers | None) -> float | None:
+    """How far two losses on the same rows could lie apart by luck; None if that cannot be told."""
+    own, other = ours[loss_name(ours)], theirs[loss_name(ours)]
+    assert own is not None and other is not None
+    noise = intervals.noise_of(own.parts - other.parts, groups)
+    return noise.margin if noise.n_groups > 1 else None
