@@ -120,6 +120,7 @@ def test_a_name_or_a_value_may_hold_the_marks_of_the_syntax():
         ({"plan": "ordered"}, "do not show their order"),
         ({"plan": "ordered(basic, plus)"}, "lacks"),
         ({"income": "cyclical"}, "Give the period"),
+        ({"age": "cyclical"}, "Give the period"),
         ({"income": "ordered"}, "may have 100"),
         ({"age": "discretized(1)"}, "from 2 to 100"),
         ({"income": "not-null"}, "NULL in 1.. of the rows, first in row"),
@@ -132,9 +133,43 @@ def test_mistakes(mine, customers, columns, message):
         mine.train("m", customers, "spend", columns=columns)
 
 
-def test_units_that_vary_are_no_order():
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["3 days", "2 weeks", "1 year"],
+        ["under $500", "$500-$1k", "$2k-$5k"],
+        ["500-1 000", "1 000-2 000", "10 000+"],
+        ["Q2 2023", "Q3 2023", "Q1 2024"],
+    ],
+)
+def test_a_doubtful_order_is_asked_for(values):
     with pytest.raises(NeuromineError, match="do not show their order"):
-        encoder_of(["3 days", "2 weeks", "1 year"], "ordered")
+        encoder_of(values, "ordered")
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (["(-10, -5]", "(-5, 0]", "(0, 3]"], "unit"),
+        (["< -5", "-5 to 0", "0 to 3"], "unit"),
+        ([".5 mi", "1 mi", "20 mi"], "unit"),
+        ([2**62, 2**62 + 1, 2**62 + 2], "unit"),
+        ([2.0, 1.5, 1.0], "ordered(2.0, 1.50, 1) unit"),
+    ],
+)
+def test_orders(values, words):
+    assert coded(values, words).ravel().tolist() == [0, 0.5, 1]
+
+
+def test_a_files_categories_go_by_meaning_unless_that_would_merge_two(mine, tmp_path):
+    rows = "".join(f"{n}.0,{v},{x},{n}\n" for n, v, x in [(1, "1.1", "NA"), (3, "1.10", 7)] * 20)
+    (tmp_path / "t.csv").write_text(f"n,version,x,y\n{rows}")
+    columns = {"n": "discrete", "version": "discrete", "x": "existence-only"}
+    model = mine.train("m", "t.csv", "y", columns=columns, epochs=2)
+    states = [column.coding.states for column in model.model.encoder.columns]
+    assert states == [("1", "3"), ("1.1", "1.10"), ("Missing", "Existing")]
+    new = {"n": ["3", "3.0"], "version": ["1.10", "1.1"], "x": [None, 1]}
+    assert model.predict(new)["warnings"].null_count == 2
 
 
 WORDS = {

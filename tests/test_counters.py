@@ -52,6 +52,54 @@ def test_counters_and_their_series_are_noticed(mine):
     assert suspects["key"].columns == ("at", "database", "file_id")
 
 
+def jittered(frame):
+    return frame.assign(at=frame["at"] + pd.to_timedelta(np.arange(len(frame)) % 900, "ms"))
+
+
+def with_a_finer_time(frame):
+    return frame.assign(last_run=jittered(frame)["at"].dt.floor("7min")).iloc[:, ::-1]
+
+
+def numbered(frame):
+    frame = frame.sort_values("at").rename(columns={"queue": "wait_time_ms"})
+    return frame.assign(snapshot_id=frame.pop("at").rank(method="dense"), row=range(len(frame)))
+
+
+def short(frame):
+    return frame[frame["at"].between("2024-03-01 01:00", "2024-03-01 01:15")]
+
+
+@pytest.mark.parametrize("change", [jittered, with_a_finer_time, numbered, short])
+def test_however_the_polls_are_timed(mine, change):
+    suspects = mine.profile(change(polls().to_pandas()), "stall").suspects
+    [found] = (each for each in suspects if each.kind == "counter")
+    assert set(found.columns) == {"reads", "bytes"}
+    assert "database and file_id" in found.text or "file_id and database" in found.text
+
+
+def test_a_gauge_that_mostly_rises_keeps_its_dips_and_a_rare_event_is_a_counter(mine):
+    random = np.random.default_rng(0)
+    rows = {"day": np.datetime64("2024-01-01") + np.arange(200), "y": random.random(200)}
+    rows |= {"size": 1000 + np.cumsum(random.normal(3, 3, 200))}
+    rows |= {"deadlocks": np.cumsum(random.random(200) < 0.15)}
+    model = mine.train("m", rows, "y", columns={"size": "differenced"}, difference=True, epochs=1)
+    found = model.model.completed(pa.table(rows))[1:]
+    for name in ("size", "deadlocks"):
+        np.testing.assert_allclose(found[f"{name}_change"], np.diff(rows[name]))
+
+
+def test_small_integers_and_a_first_restart_in_sql(server):
+    rows = {"t": range(60), "y": [0, 1] * 30, "total": np.arange(60) ** 2 + 100}
+    rows["level"] = pa.array([-20_000, 20_000] * 30, pa.int16())
+    columns = {"total": "differenced", "level": "differenced"}
+    model = server.train("m", rows, "y", columns=columns, order_by="t", epochs=5)
+    rows["total"][[30, 40]] = [990 - 60, 20]
+    server.write("t", rows)
+    found = model.model.completed(server.read("t").sort_by("t"))["total_change"].to_pylist()
+    assert (found[30], found[40]) == (-11, 20)
+    assert model.deploy("t").rows_compared == 60
+
+
 def test_hours_years_and_row_numbers_are_no_counters(mine):
     hours = np.arange(24 * 400)
     rows = {"at": np.datetime64("2020-01-01T00:00:00") + 3600 * hours, "n": hours, "h": hours % 24}

@@ -17,6 +17,7 @@ def shop(n=700):
     random = np.random.default_rng(0)
     has = random.random((n, len(PRODUCTS))) < 0.35
     has[:, 2] = np.where(has[:, 0], random.random(n) < 0.95, random.random(n) < 0.05)
+    has[:2] = [[True], [False]]
     customer, product = np.nonzero(has)
     amount = random.integers(1, 10, len(customer))
     secret = np.bincount(customer, amount * (product == 5), n)
@@ -116,6 +117,32 @@ def test_text_keys_match_exactly_in_sql(server):
     scored = model.predict("cases", engine="sql")
     assert scored["predicted_y"].to_pylist() == scored["y"].to_pylist()
     assert model.deploy("cases").rows_compared == 80
+
+
+def test_a_link_of_text_to_numbers_goes_by_meaning_and_is_refused_in_sql(mine):
+    mine.write("cases", {"k": [f"{i:03}" for i in range(80)], "y": [0, 1] * 40})
+    mine.write("lines", {"k": [*range(1, 80, 2)] * 2, "item": ["a"] * 40 + ["b"] * 40})
+    model = mine.train("m", "cases", "y", nested="lines", key=["lines.k", "lines.item"], epochs=20)
+    assert model.evaluate().metrics["accuracy"] == 1
+    with pytest.raises(NeuromineError, match="a SELECT that casts it"):
+        model.to_sql("cases")
+
+
+def test_a_child_file_is_read_as_it_was_in_training(mine, tmp_path):
+    lines = "".join(f'{i // 2},"{i % 7}.000,5",{i if i else "oops"}\n' for i in range(80))
+    (tmp_path / "kids.csv").write_text(f"k,amount,note\n{lines}")
+    cases = {"k": range(40), "y": [0, 1] * 20}
+    model = mine.train("m", cases, "y", nested="kids.csv", ignore="kids.note", epochs=2)
+
+    def probability(children):
+        return model.predict({"k": [1]}, nested={"kids": children})["probability_y"]
+
+    for text, rows in (
+        ("1,5.000\n", {"k": [1], "amount": [5000]}),
+        ("", {"k": [2], "amount": [1]}),
+    ):
+        (tmp_path / "new.csv").write_text(f"k,amount\n{text}")
+        assert probability("new.csv").equals(probability(rows))
 
 
 def test_for_sql_server(models):

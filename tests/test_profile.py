@@ -62,15 +62,18 @@ def test_strength_is_leave_one_out_skill(content):
     [
         (lambda r: r["a"] > 1.3, ["a"]),
         (lambda r: r["b"] + r["d"], ["b", "d"]),
+        (lambda r: r["b"] * r["e"], ["b", "e"]),
+        (lambda r: r["f"] + r["g"], ["f", "g"]),
         (lambda r: r["a"] - 3 * r["b"] + r["c"], ["a", "b", "c"]),
         (lambda r: np.round(100 * r["a"] * r["c"], 2), ["a", "c"]),
         (lambda r: r["a"] + r["b"] + np.random.default_rng(1).normal(size=600) / 9, []),
     ],
 )
 def test_leaks(mine, target, leaks):
-    _, rows = noise()
+    random, rows = noise()
+    rows |= {"e": random.normal(size=600), **{n: random.integers(0, 4, 600) for n in "fg"}}
     rows["y"] = target(rows)
-    rows["b"] = pa.array(rows["b"], mask=np.arange(600) < 9)
+    rows["b"] = pa.array(rows["b"], mask=np.arange(600) < 99)
     assert mine.profile(rows, "y").leaks == leaks
 
 
@@ -79,7 +82,13 @@ def test_a_date_that_only_one_class_has(mine):
     left = random.random(600) < 0.3
     day = np.datetime64("2020-01-01") + random.integers(0, 400, 600)
     rows |= {"y": left, "cancelled": pa.array(day, mask=~left), "seen": day - 200 * left}
-    assert mine.profile(rows, "y").leaks == ["cancelled", "seen"]
+    rows["note"] = pa.array([f"why {n}" for n in range(600)], mask=~left)
+    assert mine.profile(rows, "y").leaks == ["cancelled", "note", "seen"]
+
+
+def test_identifiers_in_lower_case(mine):
+    found = by_column(mine.profile(dict.fromkeys(["spid", "customerid", "paid"], [1, 5] * 20)))
+    assert [row["content"] for row in found.values()] == ["discrete", "discrete", "continuous"]
 
 
 @pytest.mark.parametrize("seed", range(5))

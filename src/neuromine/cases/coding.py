@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.columns import CYCLES, Coding, Column, CycleCoding, NumberCoding
+from neuromine.cases.columns import CYCLES, Coding, Column, CycleCoding, Nested, NumberCoding
 from neuromine.cases.roles import Assigned
 from neuromine.cases.states import classes, input_states
 from neuromine.cases.uses import Use, period_of
@@ -28,6 +28,7 @@ ENCODINGS = ("auto", "zscore", "minmax", "none")
 _REACH = 10
 _OUTLYING_SHARE = 0.005
 _ROWS_TO_TELL_AN_OUTLIER, _ROWS_TO_TELL_A_STRAY = 20, 100
+_PERIODS = (7, 12, 24, 60, 360, 366)
 _SMALLEST_SPAN = 1e-290
 
 
@@ -73,6 +74,9 @@ def _input(column: Column, values: Values, use: Use, encoding: str) -> Column:
         coding = input_states(column, values, use)
     if coding is None:
         return replace(column, role="ignored", reason="the same in every row")
+    if isinstance(column.origin, Nested) and isinstance(coding, NumberCoding):
+        rounding = 1e-12 * max(-coding.least, coding.most)  # each engine sums in its own order
+        coding = replace(coding, least=coding.least - rounding, most=coding.most + rounding)
     return replace(column, coding=coding)
 
 
@@ -87,14 +91,15 @@ def _target(column: Column, values: Values, use: Use) -> Column:
 
 
 def _cycle(column: Column, numbers: Floats, use: Use) -> CycleCoding | None:
-    """Unless it is told, the period of whole numbers is their span: 0 to 23 makes 24."""
+    """Unless it is told, the period of whole numbers is their span, if that is a familiar one."""
     finite, period = _finite(numbers), period_of(column.name, use)
     if not len(finite) or (len(finite) == len(numbers) and finite.min() == finite.max()):
         return None
-    if period is None and column.kind == "number" and (finite % 1).any():
+    span = float(np.ptp(finite)) + 1
+    if period is None and column.kind == "number" and (span not in _PERIODS or (finite % 1).any()):
         raise NeuromineError(f'Give the period of "{column.name}", as in cyclical(360).')
     usual = {"moment": CYCLES["year"], "time": CYCLES["day"]}.get(column.kind)
-    return CycleCoding(period or usual or float(np.ptp(finite)) + 1, len(finite) < len(numbers))
+    return CycleCoding(period or usual or span, len(finite) < len(numbers))
 
 
 def _finite(numbers: Floats) -> Floats:

@@ -111,12 +111,13 @@ Coding = NumberCoding | CycleCoding | StateCoding
 @dataclass(frozen=True)
 class Change:
     """A column's rise since the row before, in the order of `order_by`, among the rows that share
-    the values of `per`. With `resets`, a fall means that it began again from zero."""
+    the values of `per`. A fall to under `restart_below` times the value before means that it began
+    again from zero."""
 
     counter: str
     order_by: str
     per: tuple[str, ...]
-    resets: bool
+    restart_below: float
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,7 @@ class Nested:
     item: str | None = None
     value: str | None = None
     key_type: str = "string"
+    decimal: str | None = None  # the mark in its file
 
 
 Origin = Change | Nested

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -28,6 +27,7 @@ from neuromine.cases.values import (
     has_value,
     is_null,
     kind_of,
+    number_meant,
     state_texts,
     unpacked,
 )
@@ -79,7 +79,7 @@ def _conformed(column: Column, values: Values) -> Values:
             return pa.array([_truth(state) for state in values.to_pylist()])
         if {kind, column.kind} == {"number", "boolean"}:
             return values
-    elif kind != "other" or isinstance(column.coding, ExistenceCoding):
+    elif kind != "other":
         return values
     raise NeuromineError(
         f'Column "{column.name}" holds {values.type}, but the model learned it as {column.type}.'
@@ -135,12 +135,7 @@ class StateNumbers:
         return meanings
 
     def _meaning(self, state: str | None, kind: str) -> object:
-        if "boolean" in (kind, self._kind):
-            return _truth(state)
-        try:
-            return Decimal(state) if state and Decimal(state).is_finite() else None
-        except InvalidOperation:
-            return None
+        return _truth(state) if "boolean" in (kind, self._kind) else number_meant(state)
 
 
 class Wave(NamedTuple):

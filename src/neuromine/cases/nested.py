@@ -19,7 +19,9 @@ from neuromine.cases.values import (
     distinct,
     is_null,
     kind_of,
+    number_meant,
     plain_type,
+    state_text,
     state_texts,
     unpacked,
 )
@@ -55,8 +57,10 @@ def plan_nested(
     others = assign_roles(
         child.drop_columns([link]), Roles({n: u for n, u in uses.items() if u.is_unused})
     )
-    key = _item_column(name, [e for e in others if not uses.get(e.column.name)], uses)
+    key = _item_column(name, others, {n: use for n, use in uses.items() if n != link})
     values = {n: u for n, u in uses.items() if n not in (link, key) and not u.is_unused}
+    if key is not None and uses.get(key, Use()).is_target:
+        raise NeuromineError(f'To predict the items, make "{name}" itself the target.')
     predicted = use.is_target or any(each.is_target for each in values.values())
     for value in values:
         if kind_of(child[value].type) != "number":
@@ -76,7 +80,12 @@ def plan_nested(
     if not predicted:  # a count or a total would give a predicted item away
         planned[f"{name}.rows"] = whole, Use("input", "continuous")
         for column, guess in others:
-            if column.role == "input" and column.kind == "number" and guess.content == "continuous":
+            if (
+                column.role == "input"
+                and column.kind == "number"
+                and guess.content == "continuous"
+                and column.name != key
+            ):
                 total = Nested(name, link, parent, value=column.name)
                 planned[f"{name}.total {column.name}"] = total, Use("input", "continuous")
     note = f"{name} joins on {link}" + f" = {parent}" * (link != parent)
@@ -128,11 +137,17 @@ def _is_unique(values: Values) -> bool:
 
 
 def _item_column(name: str, guessed: Sequence[Assigned], uses: Mapping[str, Use]) -> str | None:
-    keys = [column for column, use in uses.items() if use.role == "key" and not use.parent]
+    keys = [column for column, use in uses.items() if use.role == "key"]
+    keys = keys or [
+        c.name for c, _ in guessed if c.kind == "text" and c.role == "input" and c.name in uses
+    ]
     keys = keys or [
         column.name
         for column, use in guessed
-        if column.role == "input" and use.content == "discrete" and column.kind != "boolean"
+        if column.role == "input"
+        and use.content == "discrete"
+        and column.kind != "boolean"
+        and column.name not in uses
     ]
     if len(keys) > 1:
         raise NeuromineError(
@@ -153,14 +168,17 @@ def _commonest(items: Values, case: Integers, most: int, n_cases: int) -> tuple[
 
 
 def _comparable(values: Values, other: Values) -> Values:
-    """In a type where 3, 3.0 and "3" are equal."""
+    """In a type where 3 equals 3.0, "3" and "003"."""
     values, other = unpacked(values), unpacked(other)
     if values.type == other.type and not isinstance(values.type, pa.UuidType):
         return values
     if pa.types.is_integer(values.type):
         return values.cast(pa.string())
     found, places = distinct(values)
-    return pa.array(state_texts(found), pa.string()).take(places)
+    states = state_texts(found)
+    if kind_of(other.type) == "number":
+        states = [state_text(number_meant(state)) or state for state in states]
+    return pa.array(states, pa.string()).take(places)
 
 
 def _matches(parents: Values, links: Values) -> tuple[Integers, Integers]:
@@ -193,7 +211,7 @@ def nested_columns(cases: pa.Table, child: pa.Table, wanted: Sequence[Nested]) -
         rows |= dict(zip(items, parts, strict=False))
     numbers = {}
     for name in {origin.value for origin in wanted if origin.value is not None}:
-        if kind_of(column(name).type) not in ("number", "empty"):
+        if kind_of(column(name).type) != "number" and not is_null(column(name)).all():
             raise NeuromineError(f'"{wanted[0].table}.{name}" must hold numbers, as in training.')
         numbers[name] = as_numbers(column(name))
 

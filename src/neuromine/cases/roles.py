@@ -36,6 +36,10 @@ _EXPECTED_REPEATS = 12
 _MOST_NUMBERED_CLASSES = 10
 _IDENTIFIER = re.compile(
     r"(?:^|[\W_])(?i:id|key|guid|uuid|handle|hash|address)$|[a-z](?:Id|ID|Key|Hash|Handle)$"
+    # In one case throughout, only the word before tells customerid from unpaid.
+    r"|(?i:^[opu]id$|(?:sp|db|object|session|process|thread|file|index|host|server|job|user|group"
+    r"|customer|client|account|member|employee|patient|student|product|item|category|order|store"
+    r"|shop|vendor|supplier|region|territory|location|device)(?:id|key)$)"
 )
 _TIME = re.compile(
     r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:year|yr|month|week|day|date|time|timestamp|ts|epoch|period)"
@@ -160,7 +164,7 @@ def _assign(name: str, values: Values, roles: Roles) -> Assigned:
         return Assigned(
             replace(column, role="target", reason=reason), replace(use, content=content)
         )
-    if kind == "other" and content != "existence-only":
+    if kind == "other":
         return left_out("ignored", f"holds {column.type}")
     if values.null_count == len(values):
         return left_out("ignored", "always NULL")
@@ -176,7 +180,8 @@ def _declared_content(column: Column, use: Use) -> str:
     if content is None:
         steps = use.coding == "thermometer" and column.kind not in _MEASURED
         content = "ordered" if steps else "continuous"
-    if content in ("continuous", "discretized") and column.kind in ("text", "other"):
+    measured = content in ("continuous", "discretized")
+    if (content and column.kind == "other") or (measured and column.kind == "text"):
         raise NeuromineError(
             f'Column "{column.name}" holds {column.type}, so it cannot be '
             f"{use.content or use.coding}."
@@ -186,7 +191,7 @@ def _declared_content(column: Column, use: Use) -> str:
 
 def _check_target(column: Column, use: Use, content: str) -> None:
     dated = column.kind in ("moment", "time") and content in ("", "continuous")
-    if dated or (column.kind == "other" and content != "existence-only"):
+    if dated or column.kind == "other":
         raise NeuromineError(
             f'The target "{column.name}" holds {column.type}. A target is a number or a category: '
             "predict a number of days, say, or make it a category with --discrete."

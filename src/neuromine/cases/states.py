@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, cast
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import pyarrow.compute as pc
@@ -25,8 +26,10 @@ from neuromine.cases.values import (
     Values,
     as_numbers,
     distinct,
+    exceeds_floats,
     has_value,
     is_null,
+    number_meant,
     state_texts,
     value_text,
 )
@@ -43,8 +46,7 @@ _CALENDARS = [
     tuple(filter(None, names[:]))
     for names in (calendar.day_name, calendar.day_abbr, calendar.month_name, calendar.month_abbr)
 ]
-_FIRST_NUMBER = re.compile(r"(?:^-)?\d+(?:,\d{3})*(?:\.\d+)?")
-# "3 days" and "2 weeks" are not in the order of their numbers.
+_NUMBER = re.compile(r"(?:(?<![^\s(\[<>=])-)?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)")
 _UNIT, _RANGE_WORDS = re.compile(r"\d\+?\s*([^\W\d]+?)s?\b"), {"to", "or", "and"}
 _BELOW = re.compile(r"<|under|less|below|up to", re.IGNORECASE)
 
@@ -85,7 +87,7 @@ def input_states(column: Column, values: Values, use: Use) -> StateCoding | None
         coding = _buckets(column, values, use)
     elif code == "one-hot":
         coding = _pooled(_counted(values))
-    elif column.kind in ("number", "moment", "time") and not use.order:
+    elif column.kind in ("number", "moment", "time") and not (use.order or exceeds_floats(values)):
         coding = _buckets(column, values, use)
     else:
         counts = _counted(values)
@@ -175,29 +177,40 @@ def _order(column: Column, found: Collection[str | None], use: Use) -> list[str]
     """The states as listed, as a calendar has them, or by the numbers in them."""
     named = [state for state in found if state is not None]
     _check_steps(column, len(named))
+    # A value keeps its own spelling, where that is the list's but for case or a needless .0.
+    own = {_meaning(state): state for state in named}
     for listing in [use.order] if use.order else _CALENDARS:
-        # A value keeps its own spelling, where that is the list's but for case.
-        own = {state.casefold(): state for state in named}
-        order = [s if s in found else own.get(s.casefold(), s) for s in listing]
+        order = [s if s in found else own.get(_meaning(s), s) for s in listing]
         if not (unlisted := [state for state in named if state not in order]):
             return list(dict.fromkeys(order))
         if use.order:
             raise NeuromineError(
                 f'The order given for "{column.name}" lacks {listed(map(repr, unlisted))}.'
             )
-    if column.kind == "boolean":
+    if column.kind != "text":
         return named
-    ranks = {state: _rank_by_number(state) for state in named}
-    units = {word for state in named for word in _UNIT.findall(state.lower())} - _RANGE_WORDS
-    if None in ranks.values() or len(set(ranks.values())) < len(named) or len(units) > 1:
-        raise NeuromineError(
-            f'The values of "{column.name}" do not show their order. List them in it, as in '
-            f"{use.content}({listed(named, 6)})."
-        )
-    return sorted(named, key=ranks.__getitem__)
+    if (order := _by_their_numbers(named)) or not named:
+        return order
+    raise NeuromineError(
+        f'The values of "{column.name}" do not show their order. List them in it, as in '
+        f"{use.content}({listed(named, 6)})."
+    )
 
 
-def _rank_by_number(state: str) -> Any:
-    """For "under 5", "5-10" and "10+"."""
-    number = _FIRST_NUMBER.search(state)
-    return number and (float(number[0].replace(",", "")), not _BELOW.search(state))
+def _meaning(state: str) -> object:
+    number = number_meant(state)
+    return state.casefold() if number is None else number
+
+
+def _by_their_numbers(states: list[str]) -> list[str]:
+    """For "under 5", "5-10" and "10+": ranges in one unit that do not overlap. Else nothing."""
+    spans = {}
+    for state in states:
+        numbers = [float(number.replace(",", "")) for number in _NUMBER.findall(state)]
+        if not 1 <= len(numbers) <= 2 or numbers[0] > numbers[-1] or re.search(r"\d\s+\d", state):
+            return []
+        spans[state] = (numbers[0], not _BELOW.search(state), numbers[-1])
+    units = {frozenset(_UNIT.findall(state.lower())) - _RANGE_WORDS for state in states}
+    order = sorted(states, key=spans.__getitem__)
+    apart = all(spans[a][2] <= spans[b][0] and spans[a] != spans[b] for a, b in pairwise(order))
+    return order if apart and len(units) == 1 and len(min(units)) <= 1 else []

@@ -30,7 +30,7 @@ def groupings(values: Values, column: Assigned) -> list[Integers]:
     if column.use.content == "existence-only":
         return [is_null(values).astype(np.int64)]
     if not column.is_quantity:
-        return [distinct(values)[1].astype(np.int64)]
+        return [is_null(values).astype(np.int64), distinct(values)[1].astype(np.int64)]
     shares = ranks(as_numbers(values))
     return [np.nan_to_num(shares * bins, nan=bins).astype(np.int64) for bins in _BINS]
 
@@ -47,7 +47,7 @@ class Strength:
             self._class = np.zeros(len(values), np.int64)
             self._y = ranks(as_numbers(values))
         else:
-            [self._class], self._y = groupings(values, target), np.ones(len(values))
+            self._class, self._y = groupings(values, target)[-1], np.ones(len(values))
         self._means = np.bincount(self._class, self._y) / max(1, len(values))
         self._total = self._y @ self._y - len(values) * self._means @ self._means
 

@@ -57,7 +57,7 @@ class Use:
 
     @property
     def keeps_text(self) -> bool:
-        """Whether the column's text must stay as it is, though it may spell numbers or dates."""
+        """Whether the column may stay text, though some of it spells numbers or dates."""
         listed_states = self.content in ("ordered", "cyclical") and len(self.order) > 1
         return self.is_unused or self.content in ("discrete", "existence-only") or listed_states
 
@@ -92,7 +92,9 @@ def parse_use(name: str, text: Any) -> Use:
                 "Give words such as: ordered(small, medium, large) unit"
             )
         word = _folded(clause[1])
-        arguments = next(csv.reader([(clause[2] or "").replace("\n", " ")], skipinitialspace=True))
+        arguments = next(
+            csv.reader([re.sub(r"[\r\n\0]", " ", clause[2] or "")], skipinitialspace=True)
+        )
         said = _clause(name, _OTHER_WORDS.get(word, word), [each.strip() for each in arguments])
         use, position = use.joined(said, name), clause.end()
     return use

@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -175,3 +175,11 @@ def value_text(number: float, kind: Kind) -> str:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(number * 86_400))
         return str(state_text(moment if kind == "moment" else moment.time()))
     return f"{number:.15g}"
+
+
+def number_meant(state: str | None) -> Decimal | None:
+    try:
+        number = Decimal(state or "")
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and abs(number.adjusted()) < 400 else None

@@ -88,9 +88,7 @@ class InDatabase:
             name = check_destination(session, table, replace)
             scoring, relation = self._scoring(session, source)
             session.create_as(name, scoring.select(relation))
-            return int(
-                session.read(f"SELECT COUNT(*) AS n FROM {session.quoted(*name)}")[0][0].as_py()
-            )
+            return _count(session, session.quoted(*name))
 
     def deploy(self, source: str, view: str, replace: bool) -> Deployment:
         """Install the view, unless the engine's answers on a sample differ from Python's."""
@@ -111,7 +109,10 @@ class InDatabase:
                 session.execute(statement)
 
             # MySQL cannot take back a view, so the same SELECT is tried before one is made.
-            sample = session.read(scoring.view(engine.first_rows(relation, _ROWS_COMPARED), name))
+            first = engine.first_rows(relation, _ROWS_COMPARED)
+            sample = session.read(scoring.view(first, name))
+            if len(sample) != _count(session, f"{first} AS nm_first"):
+                raise NeuromineError(f"{self.label} was not deployed: its SQL loses or adds rows.")
             cases = sample.select(range(len(scoring.names) - len(scoring.plan.results)))
             children = {n: session.read(q) for n, q in scoring.derived.children_of(cases).items()}
             difference = self._difference(
@@ -170,6 +171,10 @@ class InDatabase:
                     "--engine local."
                 )
         return max(float(gap.max(initial=0)) for gap in gaps.values())
+
+
+def _count(session: Session, relation: str) -> int:
+    return int(session.read(f"SELECT COUNT(*) AS n FROM {relation}")[0][0].as_py())
 
 
 def _places(values: Values, labels: pa.Array) -> NDArray[np.int64]:

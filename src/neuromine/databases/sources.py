@@ -64,6 +64,22 @@ class Source:
             table, spellings = infer_types(self.table, names, self.given, hint=self.hint)
         return replace(self, table=table, spellings=spellings)
 
+    def typed_if_clean(self, names: Collection[str]) -> "Source":
+        """As `typed`, for columns that stay text if they cannot be read, or if 1.1 and 1.10 would
+        then be one value."""
+        names = [name for name in self.untyped if name in names]
+        if self.hint is None:
+            typed, found = type_frame_text(self.table, names, self.given, lenient=True)
+        else:
+            typed, found = infer_types(self.table, names, self.given, hint=self.hint, lenient=True)
+        table, spellings = self.table, dict(self.spellings)
+        for name, spelling in found.items():
+            words = self.table[name].filter(typed[name].is_valid())
+            if len(words.unique()) == len(typed[name].drop_null().unique()):
+                table = table.set_column(table.schema.get_field_index(name), name, typed[name])
+                spellings[name] = spelling
+        return replace(self, table=table, spellings=spellings)
+
     def typed_like(self, columns: Sequence[Column]) -> pa.Table:
         """A file's rows, read as a model's training file was: `007` stays a category.
 
@@ -93,10 +109,13 @@ class Source:
         """Items that were text at training stay text, though these few may all be numerals."""
         origins = [c.origin for c in columns if isinstance(c.origin, Nested)]
         own = [origin for origin in origins if origin.table == name]
-        wanted = [o.link for o in own] + [o.value for o in own if o.value is not None]
+        wanted = [o.value for o in own if o.value is not None]
         wanted += [o.key for o in own if o.key is not None and o.key_type != "string"]
         typed = {find_column(column, self.untyped) for column in set(wanted)}
-        return self.typed(skip=set(self.untyped) - typed).table
+        mark = self.given.decimal or next((origin.decimal for origin in own), None)
+        spelt = replace(self, given=replace(self.given, decimal=mark))
+        links = {find_column(origin.link, self.untyped) or "" for origin in own}
+        return spelt.typed(skip=set(self.untyped) - typed).typed_if_clean(links).table
 
 
 def is_query(text: str) -> bool:

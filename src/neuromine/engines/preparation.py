@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.cases import changes
-from neuromine.cases.changes import Noticed, Series
-from neuromine.cases.columns import Change, Origin
+from neuromine.cases.changes import Series
+from neuromine.cases.columns import Origin
+from neuromine.cases.counters import Noticed, notice_counters
 from neuromine.cases.derived import derived
 from neuromine.cases.nested import plan_nested
 from neuromine.cases.roles import Assigned, Roles, assign_roles, uses_by_name
@@ -51,7 +52,7 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
         next(iter(require_columns(n, names)), None) for n in (request.order_by, request.group_by)
     )
     per = require_columns(request.per, names)
-    source = source.typed(skip={name for name, use in uses.items() if use.keeps_text} - {order_by})
+    source = _typed(source, {name: use for name, use in uses.items() if name != order_by})
     table, notes = source.table, list(source.notes)
     roles = Roles(uses, group_by, source.spellings)
     roles.check_not_null(table)
@@ -59,7 +60,7 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
         raise NeuromineError(f'"{strays[0]}" is not in a nested table, so it has no parent.')
 
     assigned = assign_roles(table, roles)
-    notice = cache(partial(changes.notice_counters, table, assigned, order_by, per))
+    notice = cache(partial(notice_counters, table, assigned, order_by, per))
     counters = [name for name, use in uses.items() if use.differenced]
     if request.difference and (noticed := notice()):
         counters += noticed.counters
@@ -76,12 +77,14 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
         )
     for name, child in nested.items():
         use, child_uses = _nested_uses(name, of_nested[name], child.table.schema.names)
-        skipped = [column for column, said in child_uses.items() if said.content == "discrete"]
-        children[name] = child.typed(skipped).table
+        child = _typed(child, child_uses)
+        children[name] = child.table
         Roles(child_uses).check_not_null(children[name])
         if not use.is_unused:
             plan = plan_nested(name, table, children[name], use, child_uses)
-            roles = _with_origins(roles, plan.origins, plan.uses, names)
+            mark = next(filter(None, (each.decimal for each in child.spellings.values())), None)
+            origins = {n: replace(origin, decimal=mark) for n, origin in plan.origins.items()}
+            roles = _with_origins(roles, origins, plan.uses, names)
             parent = next(iter(plan.origins.values())).parent
             roles = _as_key(roles, parent, f"the key of {name}") if plan.is_key else roles
             notes += [*child.notes, plan.note]
@@ -111,6 +114,13 @@ def profile(source: Source, nested: Mapping[str, Source], request: Request) -> P
         suspects=examination.suspects(prepared.notice()),
         notes=prepared.notes,
     )
+
+
+def _typed(source: Source, uses: Mapping[str, Use]) -> Source:
+    """Classes keep their spelling. Other text that may stay text is typed if nothing is lost."""
+    textual = {name: use for name, use in uses.items() if use.keeps_text}
+    labels = [n for n, use in textual.items() if use.is_target and use.content != "existence-only"]
+    return source.typed(skip=textual).typed_if_clean(textual.keys() - labels)
 
 
 def _sorted_out(
@@ -157,7 +167,7 @@ def _with_changes(table: pa.Table, roles: Roles, series: Series, counters: Seque
     previous = changes.previous_rows(table, series)
     for counter in counters:
         name, use = f"{counter}_change", roles[counter]
-        change = Change(counter, *series, changes.seldom_falls(counter, table[counter], previous))
+        change = changes.change_of(table, counter, series, previous)
         content = use.content or "continuous" * (not use.coding)
         use = replace(use, role=use.role or "input", content=content, differenced=False)
         roles = _with_origins(roles, {name: change}, {name: use}, table.schema.names)

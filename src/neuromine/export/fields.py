@@ -12,9 +12,6 @@ from neuromine.cases.values import EXACT_IN_FLOAT
 from neuromine.errors import NeuromineError, listed
 from neuromine.model import WARNINGS, Model
 
-# The kinds of column that a file takes as text, where only their existence counts.
-TEXTS = ("text", "other")
-
 
 class Names:
     """Gives out names that are unique in a file, where inputs and outputs share one namespace.

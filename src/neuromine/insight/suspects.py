@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.changes import Noticed
+from neuromine.cases.counters import Noticed
 from neuromine.cases.roles import Assigned, used_values
 from neuromine.cases.splits import count_copies
 from neuromine.cases.strength import ROWS_FOR_STRENGTH, Strength, groupings, ranks
@@ -114,11 +114,11 @@ class Examination:
         rows = self._few_rows.filter(has_value(self._few_rows[name]))
         names = sorted(names, key=self.strengths[name].__getitem__, reverse=True)
         names = names[: min(_COLUMNS_FOR_PAIRS, len(rows) // 5)]
-        if not target.is_quantity or target.column.kind != "number" or not names:
+        if target.column.kind != "number" or not names or len(distinct(rows[name])[0]) < 3:
             return None
         numbers = np.array([as_numbers(rows[n]) for n in (name, *names)])
         with np.errstate(all="ignore"):
-            for operation, values in (("a sum", numbers), ("a product", np.log(numbers))):
+            for operation, values in (("a sum", numbers), ("a product", np.log(np.abs(numbers)))):
                 if terms := _exact_terms(values):
                     return [
                         n for n in self.sample.schema.names if n in {names[i] for i in terms}
@@ -192,6 +192,9 @@ def _exact_terms(values: Floats) -> list[int]:
     """The fewest of the later rows of `values` that give the first, by least squares."""
     finite = np.abs(values) < 1e100
     known = finite[0]
+    # Whole rows are best. Gaps are otherwise filled, and such rows are among those that fit worst.
+    whole = known & finite[finite.mean(axis=1) > 0.5].all(axis=0)
+    known = whole if whole.sum() >= max(_FEWEST_ROWS, 5 * len(values)) else known
     if known.sum() < _FEWEST_ROWS or not np.ptp(values[0, known]):
         return []
     values, finite = values[:, known], finite[:, known]

@@ -11,7 +11,7 @@ from neuromine.cases.columns import (
     StateCoding,
 )
 from neuromine.cases.encoder import LARGEST_PHASE, Encoder
-from neuromine.export.fields import TEXTS, is_text, known_values, lists_values
+from neuromine.export.fields import is_text, known_values, lists_values
 from neuromine.export.onnx.graph import Graph
 
 _UNITS = {
@@ -36,7 +36,7 @@ class Inputs:
             self._null = f"<{self._null}>"
         graph.metadata["null_text"] = self._null
         texts = {name for name, (values, _) in known.items() if is_text(values)}
-        texts |= {c.name for c, coding in stated if not lists_values(coding) and c.kind in TEXTS}
+        texts |= {c.name for c, coding in stated if not lists_values(coding) and c.kind == "text"}
         self._given = {c.name: self._declared(c, c.name in texts) for c in encoder.columns}
         self._known, self._texts = known, texts
         plain = [self._scaled(*number) for number in encoder.numbers]

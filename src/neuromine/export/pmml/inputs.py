@@ -13,7 +13,7 @@ from neuromine.cases.columns import (
     StateCoding,
 )
 from neuromine.cases.encoder import LARGEST_PHASE, Encoder
-from neuromine.export.fields import TEXTS, Names, known_values
+from neuromine.export.fields import Names, known_values
 from neuromine.export.pmml.elements import apply, element, field, look_up, typed
 
 
@@ -86,7 +86,7 @@ class Inputs:
             )
             surprises = [apply("lessThan", x, coding.least), apply("greaterThan", x, coding.most)]
         elif isinstance(coding, ExistenceCoding):
-            plain = str if column.kind in TEXTS else bool if column.kind == "boolean" else float
+            plain = str if column.kind == "text" else bool if column.kind == "boolean" else float
             self.declared[name] = typed("DataField", name=name, type=plain)
             found = apply("if", null, 0, 1)
         else:

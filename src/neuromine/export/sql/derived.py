@@ -1,5 +1,6 @@
 """Changes and nested tables in SQL: a subquery round the source that adds what they need."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from neuromine.cases.columns import Change, Column, Nested, StateCoding
 from neuromine.cases.derived import ingredients, missing_nested
 from neuromine.cases.encoder import StateNumbers, bind
 from neuromine.cases.values import distinct, kind_of, state_texts, states_as
+from neuromine.errors import NeuromineError
 from neuromine.export.sql.dialect import Dialect
 from neuromine.export.sql.reading import Given, given_columns, number_sql, state_keys
 from neuromine.export.sql.shapes import SOURCE
@@ -84,12 +86,13 @@ class Derived:
         column, given = self._columns[name], self.given[name]
         if column.kind == "text":
             return self._exact(given)
-        floating = given.type in ("float", "double")
-        return (
-            number_sql(self._dialect, column, given)
-            if floating or given.kind == "text"
-            else given.sql
-        )
+        if given.type.endswith("int64") or re.fullmatch(r"decimal\d+\(\d+, 0\)", given.type):
+            return given.sql
+        if column.kind != "number" and given.kind != "text":
+            return given.sql
+        number = number_sql(self._dialect, column, given)
+        exact = f"CASE WHEN {number} IS NOT NULL THEN CAST({given.sql} AS NUMERIC) END"
+        return exact if (given.kind, column.kind) == ("text", "number") else number
 
     def _exact(self, given: Given) -> str:
         if "binary" in given.type:
@@ -104,7 +107,12 @@ class Derived:
         before = self._add(f"CASE WHEN {time} IS NOT NULL THEN LAG({now}) OVER ({window}) END")
         real = self._dialect.real
         # Unsigned numbers cannot go below zero, so the smaller is always taken from the larger.
-        fall = real(now) if change.resets else f"-{real(f'{before} - {now}')}"
+        fall = f"-{real(f'{before} - {now}')}"
+        if change.restart_below == 1:
+            fall = real(now)
+        elif change.restart_below:
+            deep = f"{real(now)} < {self._dialect.exact(change.restart_below)}*{real(before)}"
+            fall = f"CASE WHEN {deep} THEN {real(now)} ELSE {fall} END"
         rise = f"WHEN {now} >= {before} THEN {real(f'{now} - {before}')}"
         return Given(f"CASE {rise} WHEN {now} < {before} THEN {fall} END", "number", "double")
 
@@ -143,7 +151,12 @@ class Derived:
                 self.given[name] = Given(self._add(f"{alias}.nm_{number}"), "number", "double")
             sums.append(f"{total} AS nm_{number}")
         link = given[first.link]
-        as_text = "text" in (link.kind, parent.kind)
+        if link.kind != parent.kind:
+            raise NeuromineError(
+                f'"{first.table}.{first.link}" holds {link.type}, but "{first.parent}" holds '
+                f"{parent.type}. To join them in SQL, give --nested a SELECT that casts it."
+            )
+        as_text = link.kind == "text"
         own, theirs = (self._exact(each) if as_text else each.sql for each in (link, parent))
         self._links[first.table] = first, own, as_text
         listed = ",\n    ".join([f"{own} AS nm_link", *sums])

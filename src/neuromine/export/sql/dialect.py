@@ -33,6 +33,7 @@ class Dialect:
     double = "DOUBLE PRECISION"
     has_nan = False
     logarithm = "LN"
+    infinity = ""  # where a column can hold one
     reads_text = False  # whether a text column may stand for numbers or dates
     longest_name = math.inf  # in bytes, where longer ones are silently cut
     # Sums of this many terms or more are written as a product of two lists.
@@ -179,7 +180,7 @@ class Dialect:
 class ArrayDialect(Dialect):
     """An engine with arrays, where a look-up is a subscript."""
 
-    has_nan = True
+    has_nan, infinity = True, "CAST('Infinity' AS DOUBLE PRECISION)"
 
     def array(self, numbers: str) -> str:
         return f"'[{numbers}]'::DOUBLE[]"

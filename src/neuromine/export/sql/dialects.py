@@ -151,7 +151,7 @@ class PostgreSQL(ArrayDialect, Engine):
 class SQLite(Engine):
     name, title, double = "sqlite", "SQLite", "REAL"
     most_columns, most_stages = 2_000, 100
-    replace_view, reads_text = None, True
+    replace_view, reads_text, infinity = None, True, "9e999"
 
     def moment_label(self, value: datetime.date | datetime.time) -> str:
         return self.text(str(value))
@@ -195,7 +195,10 @@ class SQLite(Engine):
     def select(self, plan: Plan, source: str) -> str:
         """A subquery for each row. It may give one value, so that is JSON with all the answers."""
         texts = {step.name for stage in plan.stages for step in stage.steps if step.type == "text"}
-        values = [f"json_quote({name})" if name in texts else name for name in plan.final_steps]
+        values = [
+            f"json_quote({name})" if name in texts else f"ifnull({name}, 'null')"
+            for name in plan.final_steps
+        ]
         separated = [part for value in values for part in ("','", value)][1:]
         array = self.joined(["'[['", *separated, "']]'"])
         stages = chain(plan, "", lambda stage: plan.stages[stage].carried, "LIMIT -1 OFFSET 0")

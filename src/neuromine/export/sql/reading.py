@@ -97,10 +97,10 @@ def state_keys(
     if given.type in ("float", "double"):
         width = np.float32 if given.type == "float" else np.float64
         key = number_sql(dialect, Column(column.name, "input", "number", given.type), given)
-        return (
-            key,
-            "real",
-            {dialect.exact(float(width(m))): place for m, place in meanings.items()},
-        )
+        literals = {dialect.exact(float(width(m))): place for m, place in meanings.items()}
+        for sign in ("", "-"):
+            if dialect.infinity and f"{sign}inf" in named:
+                literals[sign + dialect.infinity] = named[f"{sign}inf"]
+        return key, "real", literals
     key = dialect.truth(given.sql) if given.kind == "boolean" else given.sql
     return key, "exact", {f"{meaning:f}": place for meaning, place in meanings.items()}

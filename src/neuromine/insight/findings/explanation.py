@@ -104,7 +104,8 @@ class Explanation:
         for side in self.sides:
             rows = [r for r in self.discrimination.to_pylist() if r["favours"] == side]
             if rows:
-                text += f" {rows[0]['column']} = {rows[0]['value']} most favours {self.target} = {side}."
+                text += " {column} = {value} most favours ".format(**rows[0])
+                text += f"{self.target} = {side}."
         return text
 
     @property
