@@ -1,11 +1,14 @@
 """Write the reference pages from the declarations that they describe."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import typer
 
 from neuromine.cli import application
-from neuromine.families.registry import ALGORITHMS, DEFAULT_ALGORITHM
+from neuromine.families.base import Family
+from neuromine.families.registry import ALGORITHMS
+from neuromine.settings import Setting, declared
 
 
 def _table(heading: list[str], rows: list[list[str]]) -> str:
@@ -34,22 +37,29 @@ def commands_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _settings_table(settings: Iterable[Setting]) -> str:
+    rows = [[f"`{s.name}`", f"`{s.default}`", str(s.domain), s.help] for s in settings]
+    return _table(["Setting", "Default", "Takes", "Meaning"], rows)
+
+
 def settings_page() -> str:
     algorithms = [
         [f"`{name}`", each.description, ", ".join(f"`{k}={v}`" for k, v in each.preset.items())]
         for name, each in ALGORITHMS.items()
     ]
-    settings = [
-        [f"`{each['name']}`", f"`{each['default']}`", each["takes"], each["help"]]
-        for each in ALGORITHMS[DEFAULT_ALGORITHM].described_settings()
-    ]
+    shared = declared(Family)
     parts = [
         "# Settings",
         "A setting has one name: `--set hidden=32,16`, `mine.train(..., hidden=(32, 16))`, "
         "`MLPClassifier(hidden=(32, 16))`. `neuromine show` gives what each `auto` came to.",
         _table(["`--algorithm`", "What it is", "Its own defaults"], algorithms),
-        _table(["Setting", "Default", "Takes", "Meaning"], settings),
+        "## Every algorithm",
+        _settings_table(shared.values()),
     ]
+    for family in dict.fromkeys(each.family for each in ALGORITHMS.values()):
+        names = [f"`{name}`" for name, each in ALGORITHMS.items() if each.family is family]
+        own = [each for name, each in declared(family).items() if each != shared.get(name)]
+        parts += [f"## {', '.join(names)}", _settings_table(own)]
     return "\n\n".join(parts) + "\n"
 
 

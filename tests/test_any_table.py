@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from agreement import agree_in_sql
+from quick import briefly
 
 import neuromine
 from neuromine.families.registry import ALGORITHMS
@@ -42,7 +43,7 @@ def test_any_table(seed):
             table, targets = random_table(random)
             algorithm = str(random.choice(list(ALGORITHMS)))
             try:
-                mine.train("m", table, targets, algorithm=algorithm, epochs=3, progress=False)
+                mine.train("m", table, targets, **briefly(algorithm, 3), progress=False)
             except neuromine.NeuromineError:
                 continue
             trained += 1

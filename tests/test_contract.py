@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 import tsql
 from agreement import assert_agree
+from quick import briefly
 
 import neuromine
 from neuromine.families.registry import ALGORITHMS
@@ -68,7 +69,7 @@ def scoring_rows():
 def model(request):
     with neuromine.connect(":memory:") as mine:
         yield mine.train(
-            "m", training_rows(), ["grade", "sold", "takings"], algorithm=request.param, epochs=15
+            "m", training_rows(), ["grade", "sold", "takings"], **briefly(request.param, 15)
         )
 
 

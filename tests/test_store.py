@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from quick import briefly
 
 import neuromine
 from neuromine import NeuromineError
@@ -56,7 +57,7 @@ def after_weights(patch, action):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_loaded_model_predicts_exactly_as_the_trained_one(mine, customers, algorithm):
-    trained = mine.train("m", customers, ["plan", "churn", "spend"], algorithm=algorithm, epochs=3)
+    trained = mine.train("m", customers, ["plan", "churn", "spend"], **briefly(algorithm, 3))
     loaded = mine.model("m")
     assert loaded.predict(customers).equals(trained.predict(customers))
     assert loaded.show() == trained.show()

@@ -19,7 +19,7 @@ from neuromine.databases.sources import (
 )
 from neuromine.databases.store import Store
 from neuromine.engines import local
-from neuromine.engines.preparation import profile
+from neuromine.engines.preparation import prepare, profile
 from neuromine.engines.request import OPTIONS, Request
 from neuromine.errors import NeuromineError, suggestion
 from neuromine.families.registry import DEFAULT_ALGORITHM
@@ -27,6 +27,7 @@ from neuromine.insight.accuracy import Evaluation
 from neuromine.insight.accuracy_text import headline
 from neuromine.insight.profile import Profile
 from neuromine.insight.progress_bar import progress_report
+from neuromine.insight.tree import TreeFindings, find_trees
 from neuromine.stored_model import Location, StoredModel
 from neuromine.training.history import History, Report
 
@@ -75,6 +76,29 @@ class Mine:
         request = Request.of(options | {"target": target})
         found = read_source(source, self.database, request.reading)
         return profile(found, read_nested(nested, self.database, request.reading), request)
+
+    def tree(
+        self,
+        source: Any,
+        target: Names = None,
+        *,
+        depth: int | None = None,
+        nested: Any = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> TreeFindings:
+        """A decision tree of all the rows, and the columns that matter to it. Nothing is stored.
+
+        It has at most `depth` levels of splits. The other keywords are as for `train` with
+        algorithm="tree".
+        """
+        request = Request.of(options | {"target": target})
+        settings = {"max_depth": depth} | {k: v for k, v in options.items() if k not in OPTIONS}
+        job = local.Job("tree", "tree", settings, request, 0, seed)
+        found = read_source(source, self.database, request.reading)
+        children = read_nested(nested, self.database, request.reading)
+        prepared = prepare(found, children, request)
+        return find_trees(job.family, prepared.cases, prepared.roles, found.description)
 
     def train(
         self,

@@ -14,9 +14,12 @@ from neuromine.cli.options import (
     Source,
     Store,
 )
+from neuromine.families.registry import ALGORITHMS, DEFAULT_ALGORITHM, algorithm_named
 
 if TYPE_CHECKING:
     from neuromine.mine import Mine
+
+_ALGORITHM_HELP = f"One of {', '.join(ALGORITHMS)}."
 
 
 @command
@@ -50,7 +53,7 @@ def train(
     ],
     source: Source,
     roles: Keywords,
-    algorithm: Annotated[str, Option(metavar="A", help="mlp, linear or backprop.")] = "mlp",
+    algorithm: Annotated[str, Option(metavar="A", help=_ALGORITHM_HELP)] = DEFAULT_ALGORITHM,
     set: Annotated[
         list[str] | None,
         Option(metavar="KEY=VALUE", help="A setting. `neuromine settings` lists them."),
@@ -83,13 +86,11 @@ def train(
 @command
 def settings(
     algorithm: Annotated[
-        str, Argument(metavar="[ALGORITHM]", help="mlp, linear or backprop.")
-    ] = "mlp",
+        str, Argument(metavar="[ALGORITHM]", help=_ALGORITHM_HELP)
+    ] = DEFAULT_ALGORITHM,
     as_json: Json = False,
 ) -> None:
     """List what --set can change."""
-    from neuromine.families.registry import algorithm_named
-
     described = algorithm_named(algorithm).described_settings()
     if as_json:
         print_json(described)

@@ -15,6 +15,7 @@ from neuromine.cases.strength import strongest_inputs
 from neuromine.cases.tables import MOST_COLUMNS
 from neuromine.families import subnetworks
 from neuromine.families.lesson import Lesson
+from neuromine.families.tree import choice
 from neuromine.model import Model
 from neuromine.network.layers import Floats, Network
 from neuromine.settings import AUTO, Amount, OneOf, Whole, declared, setting
@@ -40,6 +41,12 @@ class Family:
         AUTO,
         OneOf(ENCODINGS),
         "How numbers are scaled. auto is a z-score that wild values cannot upset.",
+    )
+    inputs: str = setting(
+        "all",
+        OneOf(("all", "tree")),
+        "tree learns only from the columns that a decision tree finds a use for, and those named "
+        "as inputs.",
     )
     max_inputs: int = setting(
         500, Whole(1, MOST_COLUMNS), "The most input columns. Past it, the weakest are left out."
@@ -87,13 +94,19 @@ class Family:
             weights=weights / weights.mean(),
         )
         entities = None if roles.group is None else table[roles.group]
-        return Lesson(columns, encoder, targets, cases, int(seed), entities)
+        lesson = Lesson(columns, encoder, targets, cases, int(seed), entities)
+        return choice.narrowed(lesson, roles, self.threads) if self.inputs == "tree" else lesson
 
     def learn(self, lesson: Lesson, report: Report = lambda _: None) -> Fitted:
+        network, history = self._train_parts(lesson, report)
+        if self.inputs == "tree":
+            history = replace(history, notes=(*choice.notes(lesson), *history.notes))
+        return Fitted(Model(lesson.columns, network), history)
+
+    def _train_parts(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
         parts = subnetworks.parts_of(lesson)
         if len(parts) == 1 and parts[0].seen.all():
-            network, history = self.train(lesson, report)
-            return Fitted(Model(lesson.columns, network), history)
+            return self.train(lesson, report)
 
         def tell(progress: Progress) -> None:
             done = (len(trained) + progress.share_done) / len(parts)
@@ -103,5 +116,4 @@ class Family:
         family = replace(self, max_seconds=self.max_seconds and self.max_seconds * share)
         for part in parts:
             trained.append(family.train(subnetworks.lesson_for(part, lesson, share), tell))
-        network, history = subnetworks.joined(lesson, parts, trained)
-        return Fitted(Model(lesson.columns, network), history)
+        return subnetworks.joined(lesson, parts, trained)

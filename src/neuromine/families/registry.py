@@ -1,24 +1,32 @@
-"""The names that `--algorithm` takes."""
+"""The names that `--algorithm` takes. `--help` reads this, so a family is imported at first use."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from neuromine.errors import NeuromineError, suggestion
-from neuromine.families.base import Family
-from neuromine.families.mlp import MLP
 from neuromine.settings import declared, look_up
+
+if TYPE_CHECKING:
+    from neuromine.families.base import Family
 
 
 @dataclass(frozen=True)
 class Algorithm:
     """A family, and the settings in which this algorithm departs from its defaults."""
 
-    family: type[Family]
+    home: str  # the family's module in this package, and its class
     description: str
     preset: Mapping[str, Any] = field(default_factory=dict)
 
-    def configured(self, settings: Mapping[str, Any]) -> Family:
+    @property
+    def family(self) -> type["Family"]:
+        module, _, name = self.home.rpartition(".")
+        family: type[Family] = getattr(import_module(f"{__package__}.{module}"), name)
+        return family
+
+    def configured(self, settings: Mapping[str, Any]) -> "Family":
         """The family with these settings. Text is parsed, as it comes from `--set` and DMX."""
         declarations, values = declared(self.family), dict(self.preset)
         for name, value in settings.items():
@@ -41,10 +49,14 @@ class Algorithm:
 
 
 ALGORITHMS = {
-    "mlp": Algorithm(MLP, "A committee of networks over learned curves, sized from the data."),
-    "linear": Algorithm(MLP, "No hidden layer: linear or logistic regression.", {"hidden": ()}),
+    "mlp": Algorithm(
+        "mlp.MLP", "A committee of networks over learned curves, sized from the data."
+    ),
+    "linear": Algorithm(
+        "mlp.MLP", "No hidden layer: linear or logistic regression.", {"hidden": ()}
+    ),
     "backprop": Algorithm(
-        MLP,
+        "mlp.MLP",
         "The textbook network: sigmoids, squared error, and descent with momentum.",
         {
             "activation": "sigmoid",
@@ -56,6 +68,7 @@ ALGORITHMS = {
             "initial_range": 0.5,
         },
     ),
+    "tree": Algorithm("tree.family.Tree", "A decision tree, pruned to the size that tests best."),
 }
 DEFAULT_ALGORITHM = "mlp"
 

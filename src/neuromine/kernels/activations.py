@@ -1,6 +1,6 @@
 """Activations, in place, with their slopes kept for the backward pass."""
 
-from neuromine.kernels.codes import RELU, SIGMOID, SILU, TANH
+from neuromine.kernels.codes import RELU, SIGMOID, SILU, STEP, TANH
 from neuromine.kernels.compiling import inner
 from neuromine.kernels.lanes import WIDTH, Pointer, exp, filled, if_positive, load, maximum, store
 
@@ -22,6 +22,8 @@ def activate(kind: int, values: Pointer, slopes: Pointer, kept: Pointer, count: 
             gate = 1.0 / (exp(0.0 - x) + 1.0)
             y = x * gate
             slope = gate + y - y * gate
+        elif kind == STEP:
+            y, slope = if_positive(x, 1.0, 0.0), filled(x, 0.0)
         else:
             y = slope = exp(x)
         mask = load(kept, case)

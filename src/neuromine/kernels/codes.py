@@ -3,7 +3,7 @@
 import numpy as np
 
 # What an instruction does. Each has a forward and a backward form.
-BIAS, DOT, LOOKUP, CURVE, GAIN, SOFTMAX, SHARE, RELU, TANH, SIGMOID, EXP, SILU = range(12)
+BIAS, DOT, LOOKUP, CURVE, GAIN, SOFTMAX, SHARE, RELU, TANH, SIGMOID, EXP, SILU, STEP = range(13)
 
 # Flags of an instruction.
 LEARNS = 1  # its weights' gradient is wanted

@@ -19,6 +19,8 @@ Integers = NDArray[np.int64]
 
 RULES = ("input", "dot", "curve")
 NODE_ACTIVATIONS = ("identity", "relu", "silu", "tanh", "sigmoid", "exp")
+# `step` is 1 above zero, and else 0. It has no slope, so nothing learns through it.
+FLAT_ACTIVATIONS = ("step",)
 # These act across a whole layer. `share` divides each node by the layer's total.
 LAYER_ACTIVATIONS = ("softmax", "share")
 
@@ -120,7 +122,8 @@ class Network:
             return "is out of place: the first layer, and no other, is the input."
         if not all(0 <= source < index for source in layer.sources):
             return "reads a layer that does not come before it."
-        known = NODE_ACTIVATIONS + (LAYER_ACTIVATIONS if isinstance(layer.activation, str) else ())
+        across = LAYER_ACTIVATIONS if isinstance(layer.activation, str) else ()
+        known = NODE_ACTIVATIONS + FLAT_ACTIVATIONS + across
         for activation in set(layer.activations) - set(known):
             return f'cannot have the activation "{activation}".{suggestion(activation, known)}'
         per_node = [layer.bias, layer.gain, layer.activations, layer.labels or None]

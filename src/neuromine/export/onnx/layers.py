@@ -105,6 +105,8 @@ class Layers:
                 return graph("Reciprocal", graph("Add", falling, 1.0))
             case "silu":
                 return graph("Mul", z, self._activation("sigmoid", z))
+            case "step":
+                return graph("Where", graph("Greater", z, 0.0), 1.0, 0.0)
             case "share":
                 return graph("Div", z, graph("ReduceSum", z, [1]))
         raise NeuromineError(f'ONNX export has no activation "{name}".')

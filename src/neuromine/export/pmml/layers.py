@@ -18,6 +18,7 @@ _ACTIVATIONS = {
     "tanh": ("tanh", None),
     "sigmoid": ("logistic", None),
     "exp": ("exponential", None),
+    "step": ("threshold", None),
     "softmax": ("identity", "softmax"),
     "share": ("identity", "simplemax"),
 }

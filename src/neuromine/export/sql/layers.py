@@ -24,6 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Dialect, str], str]] = {
     "tanh": lambda dialect, x: f"1e0 - 2e0/({_exp(dialect, f'2e0*({x})')} + 1e0)",
     "sigmoid": lambda dialect, x: f"1e0/({_exp(dialect, f'-({x})')} + 1e0)",
     "exp": _exp,
+    "step": lambda dialect, x: dialect.real(f"CASE WHEN {x} > 0e0 THEN 1e0 ELSE 0e0 END"),
 }
 _MARK = "\0"
 
@@ -63,9 +64,9 @@ class Layers:
                 self._curve(layer, node, pairs) if layer.rule == "curve" else self._dot(pairs)
             )
             if layer.bias is not None or not terms:
-                terms.insert(
-                    0, self._dialect.weight(0.0 if layer.bias is None else layer.bias[node])
-                )
+                # A step's bias is a threshold, and rounding it could put a row on the other side.
+                written = self._dialect.exact if activation == "step" else self._dialect.weight
+                terms.insert(0, written(0.0 if layer.bias is None else layer.bias[node]))
             total = self._dialect.total(terms) if reads else self._dialect.real(terms[0])
             if layer.gain is not None and layer.gain[node] != 1:
                 total = f"{self._dialect.weight(layer.gain[node])}*({total})"
