@@ -25,10 +25,12 @@ from neuromine.errors import NeuromineError, suggestion
 from neuromine.families.registry import DEFAULT_ALGORITHM
 from neuromine.insight.accuracy import Evaluation
 from neuromine.insight.accuracy_text import headline
+from neuromine.insight.comparison import Comparison
 from neuromine.insight.profile import Profile
 from neuromine.insight.progress_bar import progress_report
 from neuromine.insight.tree import TreeFindings, find_trees
 from neuromine.stored_model import Location, StoredModel
+from neuromine.stored_model.comparing import compare
 from neuromine.training.history import History, Report
 
 DEFAULT_DATABASE = "neuromine.duckdb"
@@ -158,8 +160,23 @@ class Mine:
     def predict(self, name: str, source: Any, **options: Any) -> pa.Table:
         return self.model(name).predict(source, **options)
 
-    def evaluate(self, name: str, source: Any = None, **reading: Any) -> Evaluation:
-        return self.model(name).evaluate(source, **reading)
+    def evaluate(self, name: str, source: Any = None, **options: Any) -> Evaluation:
+        return self.model(name).evaluate(source, **options)
+
+    def compare(
+        self,
+        models: Sequence[str | StoredModel],
+        source: Any = None,
+        *,
+        state: Any = None,
+        target: str | None = None,
+        nested: Any = None,
+        **reading: Any,
+    ) -> Comparison:
+        """Models side by side, on `source` or on their holdouts. `state` is the class to chart."""
+        given = [models] if isinstance(models, str) else models
+        stored = [self.model(each) if isinstance(each, str) else each for each in given]
+        return compare(stored, source, target, state, nested, Reading(**reading))
 
     def show(self, name: str) -> str:
         return self.model(name).show()

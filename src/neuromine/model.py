@@ -246,12 +246,11 @@ class Model:
             elif prediction.is_basket:
                 added += self._next_item(prediction, own, cases)
             else:
-                states = own[0].probabilities.T
-                added += [
-                    self.labels[prediction.name].take(states.argmax(0)),
-                    states.max(0),
-                    *states,
-                ]
+                coding, states = self.targets[prediction.targets[0]].coding, own[0].probabilities
+                assert isinstance(coding, StateCoding)
+                chosen = coding.chosen(states)
+                label = self.labels[prediction.name].take(chosen)
+                added += [label, states[np.arange(len(chosen)), chosen], *states.T]
         added.append(self._warnings(flagged))
         return pa.Table.from_arrays([*table.columns, *added], names=[*source_names, *names])
 

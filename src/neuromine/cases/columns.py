@@ -175,6 +175,11 @@ class Column:
         return self.name
 
     @property
+    def stakes(self) -> tuple[float, ...]:
+        """What each class's probability is multiplied by before one is chosen, if anything."""
+        return self.coding.stakes if isinstance(self.coding, StateCoding) else ()
+
+    @property
     def label_type(self) -> str:
         """The type of a discrete target's predictions: ranges are named in text."""
         return "string" if isinstance(self.coding, BucketCoding | ExistenceCoding) else self.type

@@ -3,9 +3,8 @@
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from neuromine.cli import options
 from neuromine.cli.app import command, print_json
 from neuromine.cli.options import (
     Json,
@@ -69,21 +68,6 @@ def predict(
     else:
         where = " and ".join(place for place in (out, into) if place and place != "-")
         print(predictions_text(rows, where), file=sys.stderr if out == "-" else sys.stdout)
-
-
-@command
-def evaluate(
-    *,
-    name: Name,
-    source: Annotated[str | None, Argument(metavar="[SOURCE]", help=options.SOURCE_HELP)] = None,
-    nested: Nested = None,
-    reading: Keywords,
-    mine: "Mine",
-    as_json: Json = False,
-) -> None:
-    """Say how good a model is, on its holdout or on a source."""
-    scores = mine.evaluate(name, source, nested=nested, **reading)
-    print_json(scores.to_dict()) if as_json else print(scores)
 
 
 @command

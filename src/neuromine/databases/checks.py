@@ -58,6 +58,13 @@ def _is_usable(column: Column) -> bool:
         len(coding.edges) + 1 == len(named) and all(a < b for a, b in pairwise(coding.edges))
     ):
         return False
+    if coding.stakes and not (
+        target
+        and not column.basket
+        and len(coding.stakes) == len(coding.states)
+        and min(coding.stakes) > 0
+    ):
+        return False
     return (
         len(coding.states) == len(set(coding.states)) == len(coding.counts)
         and len(coding.states) >= (2 if target else 1)

@@ -144,7 +144,7 @@ class InDatabase:
 
     def _difference(self, theirs: pa.Table, ours: pa.Table) -> float:
         """The largest difference from Python's answers; or an error, if it is too large."""
-        warnings = ours.schema.names[-1]
+        warnings, rows = ours.schema.names[-1], np.arange(len(ours))
         pairs = zip(ours[warnings].to_pylist(), theirs[warnings].to_pylist(), strict=True)
         gaps = {warnings: np.array([mine != other for mine, other in pairs], float)}
         for prediction in self.model.predictions:
@@ -160,8 +160,12 @@ class InDatabase:
                 # Between two classes that are all but tied, either is right.
                 chosen = _places(theirs[names[0]], self.model.labels[prediction.name])
                 shares = np.array([*(as_numbers(ours[n]) for n in names[2:]), np.zeros(len(ours))])
-                best = np.nan_to_num(as_numbers(ours[names[1]]))
-                gaps[names[0]] = np.abs(best - shares[chosen, np.arange(len(ours))])
+                best, theirs_by_us = np.nan_to_num(as_numbers(ours[names[1]])), shares[chosen, rows]
+                gaps[names[0]] = np.abs(best - theirs_by_us)
+                if stakes := self.model.targets[prediction.targets[0]].stakes:
+                    weighed = shares * np.array([*stakes, 0.0])[:, None] / max(stakes)
+                    gaps[names[0]] = weighed.max(axis=0) - weighed[chosen, rows]
+                    gaps[names[1]] = np.abs(as_numbers(theirs[names[1]]) - theirs_by_us)
         for name, gap in gaps.items():
             for row in np.flatnonzero(~(gap <= TOLERANCE)):
                 raise NeuromineError(

@@ -9,20 +9,20 @@ import numpy as np
 
 from neuromine.databases.record import Record, check_name
 from neuromine.databases.sources import Source
+from neuromine.engines.baselines import baselines
 from neuromine.engines.holdout import Split
 from neuromine.engines.preparation import prepare
 from neuromine.engines.replay import holdout_fingerprint
 from neuromine.engines.request import Request
 from neuromine.errors import NeuromineError
 from neuromine.families.base import Family, Fitted
-from neuromine.families.registry import ALGORITHMS, algorithm_named
+from neuromine.families.registry import algorithm_named
 from neuromine.insight.accuracy import evaluate
 from neuromine.insight.dependence import dependence
+from neuromine.insight.drift import summaries
 from neuromine.insight.suspects import Examination
 from neuromine.settings import declared
 from neuromine.training.history import Progress, Report
-
-_BASELINE_SHARE_OF_TIME = 0.2
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,7 @@ def train(
     lesson = job.family.prepare(training, roles)
     fitted = job.family.learn(lesson, report)
     notes = [*prepared.notes, *fitted.history.notes]
-    rivals = {}
-    if held.any() and job.algorithm.lower() != "linear":
-        cap = job.family.max_seconds
-        linear = ALGORITHMS["linear"].configured(
-            {"threads": job.family.threads, "max_seconds": cap and cap * _BASELINE_SHARE_OF_TIME}
-        )
-        rivals["linear"] = linear.learn(
-            lesson, lambda p: report(p._replace(activity="Linear baseline"))
-        ).model
+    rivals = baselines(job.algorithm, job.family, lesson, report) if held.any() else {}
     if not held.any():
         why = "Nothing was held out" if job.holdout == 0 else "The table is too small to split"
         notes.append(f"{why}: it trained on all rows, so the scores flatter it.")
@@ -101,7 +93,7 @@ def train(
         seconds=time.perf_counter() - started,
         kept_run=fitted.history.kept_run,
         kept_step=fitted.history.kept_step,
-        scores=scores.to_dict(),
+        scores=scores.to_dict() | {"inputs": summaries(fitted.model.encoder, training)},
         notes=notes,
         suspects=[suspect._asdict() for suspect in suspects],
         request=job.request.to_dict()

@@ -13,7 +13,9 @@ from neuromine.cases.values import Values
 from neuromine.errors import NeuromineError
 from neuromine.insight.accuracy_text import evaluation_text
 from neuromine.insight.dependence import INDEPENDENT, Dependence
+from neuromine.insight.drift import Drift
 from neuromine.insight.metrics import Metrics
+from neuromine.insight.profit import Profit
 from neuromine.insight.scores import NETWORK, NO_SKILL, Scores, Trial, without_skill
 from neuromine.model import Answer, Model, Prediction
 
@@ -32,11 +34,16 @@ class Rival(Protocol):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores for each target. `tested_on` says in words which rows they are for."""
+    """Scores for each target. `tested_on` says in words which rows they are for.
+
+    There is `drift` if the rows are a given source's, and `profit` if it was asked for.
+    """
 
     tested_on: str
     targets: dict[str, Scores]
     notes: list[str] = field(default_factory=list)
+    drift: Drift | None = None
+    profit: Profit | None = None
 
     @property
     def metrics(self) -> Metrics:
@@ -73,7 +80,8 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         targets = {name: dict(vars(scores)) for name, scores in self.targets.items()}
         found = {"tested_on": self.tested_on, "targets": targets, "notes": self.notes}
-        return {"metrics": self.metrics, **found}
+        extras = {"drift": self.drift, "profit": self.profit}.items()
+        return {"metrics": self.metrics, **found, **{k: v.to_dict() for k, v in extras if v}}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Evaluation":

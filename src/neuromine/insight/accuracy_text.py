@@ -54,7 +54,9 @@ def evaluation_text(evaluation: "Evaluation") -> str:
         remarks = [*_sentences(scores), *[_COVERAGE] * ("coverage" in scores.metrics)]
         parts += [f"{heading}\n{aligned(table)}", "\n".join(f"  {line}" for line in remarks)]
         if scores.classes and scores.matrix:
-            parts.append(_matrix_text(scores.classes, scores.matrix))
+            title = "Classification matrix" + ", with the threshold" * bool(scores.stakes)
+            parts.append(_matrix_text(title, scores.classes, scores.matrix))
+    parts += [str(extra) for extra in (evaluation.profit, evaluation.drift) if extra]
     return printable("\n\n".join(filter(None, [*parts, "\n".join(evaluation.notes)])))
 
 
@@ -85,7 +87,7 @@ def _sentences(scores: Scores) -> list[str]:
     ours, measure = scores.metrics[loss] or 0.0, metric_heading(loss)
     worse, level, better = [], [], []
     for theirs, name in sorted((own[loss] or 0.0, n) for n, own in scores.baselines.items()):
-        rival = f"the {name.replace(' ', '-')} baseline"
+        rival = f"the {name.replace(' ', '-').replace('trees', 'tree')} baseline"
         if is_draw(ours, theirs, scores.margins[name]):
             level.append(rival)
         elif ours < theirs:
@@ -101,14 +103,14 @@ def _sentences(scores: Scores) -> list[str]:
     return [sentence for rivals, sentence in sentences if rivals]
 
 
-def _matrix_text(classes: list[str], matrix: list[list[int]]) -> str:
+def _matrix_text(title: str, classes: list[str], matrix: list[list[int]]) -> str:
     if len(classes) <= _LARGEST_MATRIX:
         rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(classes, matrix, strict=True)]
-        return "Classification matrix\n" + aligned([["actual \\ predicted", *classes], *rows])
+        return f"{title}\n" + aligned([["actual \\ predicted", *classes], *rows])
     mistakes = np.array(matrix)
     np.fill_diagonal(mistakes, 0)
     if not mistakes.any():
-        return f"Classification matrix: no mistake in any of the {len(classes)} classes"
+        return f"{title}: no mistake in any of the {len(classes)} classes"
     worst = np.unravel_index(
         np.argsort(-mistakes, None, "stable")[:_CONFUSIONS_SHOWN], mistakes.shape
     )
@@ -118,6 +120,6 @@ def _matrix_text(classes: list[str], matrix: list[list[int]]) -> str:
         if mistakes[i, j]
     ]
     heading = (
-        f"Classification matrix: the commonest mistakes (--json has all {len(classes)} classes)"
+        f"{title}: the commonest mistakes (--json has all {len(classes)} classes)"
     )
     return heading + "\n" + aligned([["actual", "predicted", "rows"], *rows], left=2)

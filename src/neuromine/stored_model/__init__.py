@@ -1,5 +1,6 @@
 """The handle on one version of a stored model. Each module here adds one job to it."""
 
+from neuromine.stored_model.deciding import Deciding
 from neuromine.stored_model.handle import Location
 from neuromine.stored_model.scoring import Scoring
 from neuromine.stored_model.showing import Showing
@@ -7,5 +8,5 @@ from neuromine.stored_model.showing import Showing
 __all__ = ["Location", "StoredModel"]
 
 
-class StoredModel(Scoring, Showing):
+class StoredModel(Scoring, Showing, Deciding):
     """One version of a model, as it was in the store when it was loaded."""

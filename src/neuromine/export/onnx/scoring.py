@@ -25,9 +25,11 @@ def scoring_graph(model: Model) -> Graph:
         states, classes = next(answers), class_values(model, target)
         if output_sizes(target) == (1,):
             states = graph.side_by_side([graph("Sub", 1.0, states), states])
-        likeliest = graph("ArgMax", states, axis=1, keepdims=0)
-        graph.output(predicted, type(classes[0]), graph("Gather", classes, likeliest))
-        graph.output(second, float, graph("ReduceMax", states, [1], keepdims=0))
+        weighed = graph("Mul", states, [*map(float, target.stakes)]) if target.stakes else states
+        chosen = graph("ArgMax", weighed, axis=1, keepdims=0)
+        graph.output(predicted, type(classes[0]), graph("Gather", classes, chosen))
+        own = graph("GatherElements", states, graph("Unsqueeze", chosen, [1]), axis=1)
+        graph.output(second, float, graph("Squeeze", own, [1]))
         for state, name in enumerate(per_state):
             graph.output(name, float, graph("Gather", states, state, axis=1))
     graph.output(WARNINGS, str, _warnings(graph, inputs))

@@ -66,8 +66,8 @@ def pmml_bytes(model: Model, label: str) -> bytes:
 class _Answers:
     """The targets' DataFields, the NeuralOutputs that give them, and the OutputFields.
 
-    A PMML network either classifies or regresses. So beside a quantity, each class's probability
-    is a regression target, and expressions choose the class.
+    A PMML network either classifies or regresses. So beside a quantity, or with a threshold, each
+    class's probability is a regression target, and expressions choose the class.
     """
 
     def __init__(self, model: Model, names: Names, layers: Layers) -> None:
@@ -75,7 +75,9 @@ class _Answers:
         self.targets: list[Element] = []
         self.neural_outputs: list[Element] = []
         self.fields: list[Element] = []
-        self.classifies = len(model.labels) == len(model.targets)
+        self.classifies = len(model.labels) == len(model.targets) and not any(
+            target.stakes for target in model.targets
+        )
         answers = (layers.ids([index]) for index in model.network.outputs)
         inputs = {column.name for column in model.encoder.columns}
         for target in model.targets:
@@ -135,11 +137,22 @@ class _Answers:
     ) -> None:
         for number, (id, output) in enumerate(zip(ids, outputs[2:], strict=True), 1):
             self._regress(self._names.new(f"{target.name} class {number}"), id, output)
-        best, *each = (field(self._names.outputs[name]) for name in outputs[1:])
-        self.derive(outputs[1], apply("max", *each))
-        places = (apply("if", apply("equal", p, best), i, len(each)) for i, p in enumerate(each))
-        place = self._names.new(f"{target.name} place")
-        first = typed("OutputField", apply("min", *places), type=int, name=place)
-        first.attrib |= {"feature": "transformedValue", "isFinalResult": "false"}
-        self.fields.append(first)
+        each = weighed = [field(self._names.outputs[name]) for name in outputs[2:]]
+        if target.stakes:
+            weighed = [apply("*", p, float(s)) for p, s in zip(each, target.stakes, strict=True)]
+        best = self._working(f"{target.name} best", apply("max", *weighed), float)
+        firsts = (
+            apply("if", apply("equal", p, field(best)), i, len(each)) for i, p in enumerate(weighed)
+        )
+        place = self._working(f"{target.name} place", apply("min", *firsts), int)
+        own = (apply("if", apply("equal", field(place), i), p, 0.0) for i, p in enumerate(each))
+        self.derive(outputs[1], apply("max", *own))
         self.derive(outputs[0], look_up(place, dict(enumerate(classes))), type(classes[0]))
+
+    def _working(self, wanted: str, expression: Element, type: type) -> str:
+        """A step on the way to the results. Returns its name."""
+        name = self._names.new(wanted)
+        step = typed("OutputField", expression, type=type, name=name)
+        step.attrib |= {"feature": "transformedValue", "isFinalResult": "false"}
+        self.fields.append(step)
+        return name

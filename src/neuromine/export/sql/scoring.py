@@ -104,11 +104,18 @@ class Scoring:
             has = steps.add(f"has{number}_{i}", self.derived.given[item.name].sql, type="exact")
             sql = f"CASE WHEN {has} = 1 THEN -1e0 ELSE {nodes[i]} END"
             rivals[i] = steps.add(f"open{number}_{i}", sql, [has, nodes[i]])
+        stakes = self._model.targets[prediction.targets[0]].stakes
+        for i, stake in enumerate(stakes):
+            sql = f"{nodes[i]}*{dialect.exact(stake)}"
+            rivals[i] = steps.add(f"staked{number}_{i}", sql, [nodes[i]])
         best = steps.add(f"best{number}", dialect.extreme("GREATEST", rivals), rivals)
-        if rivals != nodes:
+        if rivals != nodes and not stakes:
             best = steps.add(f"left{number}", f"NULLIF({best}, -1e0)", [best])
         tests = " ".join(f"WHEN {node} >= {best} THEN {i}" for i, node in enumerate(rivals, 1))
         winner = steps.add(f"winner{number}", f"CASE {tests} END", [*rivals, best], type="whole")
+        if stakes:
+            own = " ".join(f"WHEN {i} THEN {node}" for i, node in enumerate(nodes, 1))
+            best = steps.add(f"chosen{number}", f"CASE {winner} {own} END", [winner, *nodes])
         labels = [dialect.label(label) for label in self._model.labels[prediction.name].to_pylist()]
         branches = " ".join(f"WHEN {i} THEN {label}" for i, label in enumerate(labels, 1))
         return [Result(winner, "CASE ", f" {branches} END"), *map(Result, (best, *nodes))]

@@ -5,20 +5,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
-from neuromine.insight.charts.accuracy_curves import curve_figures
-from neuromine.insight.charts.style import BLUE, INK, ORANGE, figure, label
+from neuromine.insight.charts.accuracy_curves import add_guide, curve_figures
+from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, figure, label
 from neuromine.insight.curves import Density
+from neuromine.insight.drift import Drift
+from neuromine.insight.profit import Profit
 from neuromine.insight.scores import NETWORK, Scores
+from neuromine.insight.summary import number_text
 
 if TYPE_CHECKING:
     from neuromine.insight.accuracy import Evaluation
 
 _LARGEST_MATRIX, _LARGEST_WITH_COUNTS = 40, 26
+_MOST_DRIFTED = 20
 
 
 def evaluation_figures(evaluation: "Evaluation") -> dict[str, go.Figure]:
     by_target = {name: _figures(name, scores) for name, scores in evaluation.targets.items()}
-    return by_kind(by_target)
+    charts = by_kind(by_target)
+    if evaluation.profit:
+        charts["profit"] = _profit(evaluation.profit)
+    if evaluation.drift:
+        charts["drift"] = _drift(evaluation.drift)
+    return charts
 
 
 def by_kind(by_target: dict[str, dict[str, go.Figure]]) -> dict[str, go.Figure]:
@@ -130,7 +139,7 @@ def _shaded(chart: go.Figure, density: Density) -> go.Figure:
     return chart.update_layout(showlegend=True, legend=legend, margin={"t": 72})
 
 
-def _perfect(chart: go.Figure, x: list[float], y: list[float]) -> go.Figure:
+def add_perfect(chart: go.Figure, x: list[float], y: list[float]) -> go.Figure:
     line = {"color": INK, "dash": "dash", "width": 1.5}
     return chart.add_scatter(x=x, y=y, mode="lines", name="perfect", line=line, hoverinfo="skip")
 
@@ -138,11 +147,54 @@ def _perfect(chart: go.Figure, x: list[float], y: list[float]) -> go.Figure:
 def _scatter(target: str, density: Density) -> go.Figure:
     title = f"Predicted against actual: {target}"
     chart = figure(title, f"Actual {target}", f"Predicted {target}", height=460)
-    return _perfect(_shaded(chart, density), density["x"], density["y"])
+    return add_perfect(_shaded(chart, density), density["x"], density["y"])
 
 
 def _residuals(target: str, density: Density) -> go.Figure:
     chart = figure(f"Residuals: {target}", f"Predicted {target}", "Actual − predicted", height=420)
     x, y = column_means(density)
-    _perfect(_shaded(chart, density), density["x"], [0, 0])
+    add_perfect(_shaded(chart, density), density["x"], [0, 0])
     return chart.add_scatter(x=x, y=y, mode="lines", name="mean", line={"color": ORANGE})
+
+
+def _profit(profit: Profit) -> go.Figure:
+    curve, best, campaign = profit.table.to_pydict(), profit.best, profit.campaign
+    title = f"Profit: {label(profit.target, 40)} = {label(profit.state, 30)}"
+    chart = figure(title, "Share contacted, likeliest first", "Profit", height=400)
+    chart.add_scatter(
+        x=curve["share"],
+        y=curve["profit"],
+        mode="lines",
+        name=NETWORK,
+        customdata=[1, *curve["probability"][1:]],
+        hovertemplate="%{y:,.4~r} from %{x:.1%}<br>at a probability of %{customdata} or more",
+    )
+    start, end, responders = curve["profit"][0], curve["profit"][-1], curve["responders"][-1]
+    peak = start + responders * (campaign.revenue - campaign.individual_cost)
+    add_guide(chart, "random", [0, 1], [start, end])
+    add_guide(chart, "ideal", [0, responders / curve["contacted"][-1], 1], [start, peak, end])
+    name = f"most: {number_text(best['profit'])} at {best['share']:.1%}"
+    marker = {"color": ORANGE, "size": 11}
+    chart.add_scatter(
+        x=[best["share"]], y=[best["profit"]], mode="markers", name=name, marker=marker
+    )
+    return chart.update_xaxes(tickformat=".0%", range=[-0.01, 1.02])
+
+
+def _drift(drift: Drift) -> go.Figure:
+    rows = drift.table[:_MOST_DRIFTED].to_pylist()
+    title = f"Drift: {len(drift.table)} of {drift.inputs} inputs"
+    chart = figure(title, "Share of the rows", height=150 + 36 * max(1, len(rows)))
+    for name, part, colour in (("training", "training_share", GREY), ("new", "new_share", ORANGE)):
+        chart.add_bar(
+            x=[row[part] for row in rows],
+            y=[*range(len(rows))],
+            orientation="h",
+            name=f"{name} rows",
+            marker={"color": colour},
+            hovertemplate="%{x:.1%}",
+        )
+    names = [f"{label(row['column'], 30)}: {label(row['values'], 36)}" for row in rows]
+    chart.update_yaxes(tickvals=[*range(len(rows))], ticktext=names, autorange="reversed")
+    chart.update_yaxes(zeroline=False, showgrid=False)
+    return chart.update_xaxes(tickformat=".0%", range=[0, 1.02])

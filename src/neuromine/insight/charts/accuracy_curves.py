@@ -11,6 +11,7 @@ from neuromine.insight.curves import Ranking
 from neuromine.insight.intervals import wilson
 
 _SHARES = {"tickformat": ".0%", "range": [-0.01, 1.02]}
+_FEWEST_IN_A_BIN = 10
 _CUT = "<br>at a probability of %{customdata} or more"
 
 
@@ -24,7 +25,7 @@ def curve_figures(
     precision = _chart(
         f"Precision and recall: {subject}",
         "Recall: share of the class found",
-        "Precision: share of picks that are right",
+        "Precision: right picks",
     )
     calibration = _chart(f"Calibration: {subject}", "Predicted probability", "Observed share")
     lift = _chart(f"Lift: {subject}", "Share of rows, likeliest first", "Share of the class found")
@@ -76,7 +77,9 @@ def _add(chart: go.Figure, x: Any, y: Any, cuts: list[float], style: dict[str, A
 def _add_bins(
     chart: go.Figure, bins: list[list[float]], style: dict[str, Any], *, whiskers: bool
 ) -> None:
-    rows, hits, predicted = np.array(bins).T
+    # A bin of a few rows would only zigzag.
+    fewest = min(_FEWEST_IN_A_BIN, sum(own[0] for own in bins) // 100)
+    rows, hits, predicted = np.array([own for own in bins if own[0] >= fewest]).T
     observed = hits / rows
     low, high = np.array([wilson(*pair) for pair in zip(observed, rows, strict=True)]).T
     errors = {"array": high - observed, "arrayminus": observed - low, "thickness": 1, "width": 3}

@@ -1,0 +1,215 @@
+"""Which inputs of some new rows differ from the training rows by more than luck.
+
+Each column is asked a few plain questions, such as "is it above the training median?". It has
+drifted if the share of rows that say yes has moved both surely and by enough to matter.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from neuromine.cases.columns import BucketCoding, Column, StateCoding
+from neuromine.cases.encoder import Encoder, StateNumbers
+from neuromine.cases.values import Values, as_numbers, value_text
+from neuromine.errors import listed
+from neuromine.insight.intervals import Estimate, effective_rows, noise_of
+from neuromine.insight.summary import aligned, number_text, shortened
+from neuromine.network.layers import Integers
+
+_QUANTILES = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
+_FALSE_ALARMS = 0.01  # the chance of any, over all the columns
+# Cohen's h for a small effect: from 50% to 60%, from 5% to 10%, or from none to 1%.
+_LEAST_EFFECT = 0.2
+_COLUMNS_SHOWN = 15
+_TABLE = pa.schema(
+    dict.fromkeys(("column", "direction", "values"), pa.string())
+    | dict.fromkeys(("training_share", "new_share", "size"), pa.float64())
+    | dict.fromkeys(("training_median", "new_median"), pa.string())
+)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`table` has a row for each input that has drifted, by `size`: how far the share of the rows
+    that hold those `values` has moved."""
+
+    rows: int
+    inputs: int
+    table: pa.Table
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"rows": self.rows, "inputs": self.inputs, "drifted": self.table.to_pylist()}
+
+    def __repr__(self) -> str:
+        heading = f"Drift from the training rows, in {self.rows:,} rows: "
+        if not len(self.table):
+            return heading + f"none to be seen in {self.inputs} input{'s' * (self.inputs != 1)}"
+        rows = [
+            [
+                row["column"],
+                row["direction"],
+                f"{row['training_median']} to {row['new_median']}" * bool(row["new_median"]),
+                row["values"],
+                f"{row['training_share']:.1%}",
+                f"{row['new_share']:.1%}",
+            ]
+            for row in self.table[:_COLUMNS_SHOWN].to_pylist()
+        ]
+        heading += f"{len(self.table)} of {self.inputs} inputs"
+        heading += " (--json has them all)" * (len(rows) < len(self.table))
+        names = ["input", "is now", "median", "rows that are", "were", "are"]
+        return heading + "\n" + aligned([names, *rows], left=4)
+
+
+class _Question(NamedTuple):
+    values: str
+    directions: tuple[str, str]  # what a fall in its share means, and a rise
+    before: float
+    now: float
+    marks: Any  # a function, to say which of the new rows say yes
+    choices: float = 0.0  # the logarithm of how many questions this one was picked from
+    among: Any = slice(None)  # the new rows that it is asked of
+    of_training: float = 1.0  # and the share of the training rows
+    of_order: bool = False
+
+    @property
+    def direction(self) -> str:
+        return self.directions[self.now > self.before]
+
+
+def summaries(encoder: Encoder, training: pa.Table) -> dict[str, Any]:
+    """A few quantiles of each number, to be kept. The codings already count the states."""
+    kept = {}
+    for column, values in zip(encoder.flagged_columns, encoder.bind(training), strict=True):
+        if column.reads_numbers:
+            numbers = np.sort(as_numbers(values))
+            known = numbers[: np.searchsorted(numbers, np.nan)]
+            finite = known[np.isfinite(known)]
+            edges = np.unique(finite[(_QUANTILES * len(finite)).astype(int)] if len(finite) else [])
+            kept[column.name] = {
+                "rows": len(numbers),
+                "nulls": len(numbers) - len(known),
+                "median": float(finite[len(finite) // 2]) if len(finite) else None,
+                "edges": edges.tolist(),
+                "below": np.searchsorted(known, edges).tolist(),
+                "above": (len(known) - np.searchsorted(known, edges, "right")).tolist(),
+            }
+    return kept
+
+
+def drift(
+    encoder: Encoder, kept: Mapping[str, Any], table: pa.Table, groups: Integers | None
+) -> Drift:
+    """`kept` is the training rows' `summaries`. Rows of one of the `groups` count for less."""
+    pairs = zip(encoder.flagged_columns, encoder.bind(table), strict=True)
+    judged = [(c, values) for c, values in pairs if c.name in kept or not c.reads_numbers]
+    rows: list[dict[str, Any]] = []
+    for column, values in judged if len(table) else ():
+        summary = kept.get(column.name)
+        if summary:
+            questions, trained = [*_of_numbers(column, values, summary)], summary["rows"]
+        else:
+            assert isinstance(column.coding, StateCoding)
+            trained = sum(column.coding.counts) + column.coding.other_count
+            questions = [*_of_states(column, column.coding, values, trained)]
+        bar = math.log(len(judged) * len(questions) / _FALSE_ALARMS)
+        if moved := [q for q in questions if _has_moved(q, trained, groups, bar)]:
+            most = min(moved, key=lambda q: (q.choices, -round(abs(q.now - q.before), 9), -q.now))
+            medians = _medians(column, values, summary) if summary else (None, None)
+            shares = most.before, most.now, abs(most.now - most.before)
+            row = (column.name, _direction(most, moved), most.values, *shares, *medians)
+            rows.append(dict(zip(_TABLE.names, row, strict=True)))
+    rows.sort(key=lambda row: -row["size"])
+    return Drift(len(table), len(judged), pa.Table.from_pylist(rows, _TABLE))
+
+
+def _direction(most: _Question, moved: list[_Question]) -> str:
+    """Numbers are asked about from the bottom up, and the two ends may have gone opposite ways."""
+    ways = [each.direction for each in moved if each.of_order]
+    if most.of_order and ways[0] != ways[-1]:
+        return "more spread out" if ways[0] in ("lower", "earlier") else "less spread out"
+    return most.direction
+
+
+def _asked(values: str, directions: tuple[str, str], before: float, marks: NDArray) -> _Question:
+    return _Question(values, directions, before, float(marks.mean()), lambda: marks)
+
+
+def _of_numbers(column: Column, values: Values, kept: Mapping[str, Any]) -> Iterator[_Question]:
+    """Shares are of the rows with a number, so that more NULLs do not pass for a shift."""
+    numbers = as_numbers(values)
+    known, trained = ~np.isnan(numbers), kept["rows"] - kept["nulls"]
+    yield _asked("NULL", ("less NULL", "more NULL"), kept["nulls"] / kept["rows"], ~known)
+    if not known.any():
+        return
+    timed = column.kind in ("moment", "time")
+    down, up = ("earlier", "later") if timed else ("lower", "higher")
+    under, over = ("before", "after") if timed else ("below", "above")
+    for edge, below, above in zip(kept["edges"], kept["below"], kept["above"], strict=True):
+        for word, count, marks, directions in (
+            (under, below, numbers < edge, (up, down)),
+            (over, above, numbers > edge, (down, up)),
+        ):
+            asked = _asked(
+                f"{word} {_text(column, edge)}", directions, count / trained, marks[known]
+            )
+            yield asked._replace(among=known, of_training=trained / kept["rows"], of_order=True)
+
+
+def _of_states(
+    column: Column, coding: StateCoding, values: Values, trained: int
+) -> Iterator[_Question]:
+    assert not isinstance(coding, BucketCoding)
+    places = StateNumbers(column, coding)(values)[0]
+    before = np.array([*coding.counts, coding.other_count]) / trained
+    now = np.bincount(places, minlength=len(before)) / len(places)
+    names = ["NULL" if state is None else shortened(state, 30) for state in coding.states]
+    names.append("rare or new" if coding.other_count else "new values")
+    for place, name in enumerate(names):
+        directions = (f"less {name}", f"more {name}")
+        shares = float(before[place]), float(now[place])
+        yield _Question(name, directions, *shares, lambda place=place: places == place)
+    # Many states may each move a little. Those that gained are one of all the sets of states.
+    gained = now > before
+    most = listed((names[i] for i in np.argsort(before - now)[: gained.sum()]), 2)
+    asked = _asked(most, ("mixed otherwise",) * 2, float(before[gained].sum()), gained[places])
+    yield asked._replace(choices=len(names) * math.log(2))
+
+
+def _has_moved(question: _Question, trained: int, groups: Integers | None, bar: float) -> bool:
+    """A G test of the two shares, by Chernoff's bound: P <= exp(-G / 2)."""
+    before, now = min(1.0, question.before), question.now
+    if 2 * abs(math.asin(now**0.5) - math.asin(before**0.5)) < _LEAST_EFFECT:
+        return False
+    marks, worth = question.marks(), 1.0
+    if groups is not None:
+        # The training rows are taken to have come in groups as alike as these.
+        noise = noise_of(Estimate.mean_of(1.0 * marks).parts, groups[question.among])
+        worth = min(1.0, effective_rows(now, noise) / len(marks))
+    sides = ((before, trained * question.of_training * worth), (now, len(marks) * worth))
+    pooled = sum(share * rows for share, rows in sides) / sum(rows for _, rows in sides)
+    return sum(rows * _divergence(share, pooled) for share, rows in sides) > bar + question.choices
+
+
+def _divergence(share: float, other: float) -> float:
+    return sum(p * math.log(p / q) for p, q in ((share, other), (1 - share, 1 - other)) if p > 0)
+
+
+def _medians(column: Column, values: Values, kept: Mapping[str, Any]) -> tuple[Any, Any]:
+    numbers = as_numbers(values)
+    numbers = np.sort(numbers[np.isfinite(numbers)])
+    if not len(numbers) or kept["median"] is None:
+        return None, None
+    return _text(column, kept["median"]), _text(column, float(numbers[len(numbers) // 2]))
+
+
+def _text(column: Column, number: float) -> str:
+    timed = column.kind in ("moment", "time")
+    if timed:
+        return value_text(number, column.kind)
+    return number_text(number) if abs(number) >= 1e5 else f"{number:.6g}"

@@ -1,0 +1,96 @@
+"""Stored models side by side, on the same rows wherever that can be done."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.cases.columns import Nested
+from neuromine.cases.splits import fingerprint, shuffled
+from neuromine.databases.sources import Reading, read_source
+from neuromine.errors import NeuromineError
+from neuromine.insight.comparison import Comparison, paired, shared_targets
+from neuromine.insight.threshold import chosen_class
+from neuromine.stored_model.judging import Judging
+
+_UNLIKE = (
+    "This is not a like-for-like test: the models' holdouts differ, or cannot be shown to be the "
+    "same rows.\nGive --on SOURCE, of rows that none of them trained on."
+)
+_UNPAIRED = "The holdout could not be read again, so there are no paired margins."
+
+
+def compare(
+    stored: Sequence[Judging],
+    source: Any,
+    target: str | None,
+    state: Any,
+    nested: Any,
+    reading: Reading,
+) -> Comparison:
+    handles = {each.record.label: each for each in stored}
+    if len(handles) < max(2, len(stored)):
+        raise NeuromineError("Name two or more different models, such as: compare rain@1 rain@2")
+    first, models = stored[0], {label: each.model for label, each in handles.items()}
+    shared = shared_targets(models)
+    chosen = state is not None or target is not None
+    states = dict([chosen_class(first.model, target, state)] if chosen else [])
+    judge = next((each for each in stored if each.record.split.get("group_by")), first)
+
+    def on(tables: Mapping[str, pa.Table], tested_on: str) -> Comparison:
+        together = judge._together(tables[judge.record.label])
+        return paired(models, tables, tested_on, together, states)
+
+    if source is not None:
+        rows = read_source(source, first._database, reading)
+        tables = {
+            label: each._tested(rows, nested if _has_nested(each) else None, reading)
+            for label, each in handles.items()
+        }
+        if not len(rows.table):
+            raise NeuromineError(f"{rows.description} has no rows.")
+        found = on(tables, f"the rows of {rows.description}")
+        return replace(found, notes=found.notes + [n for s in stored for n in s._flattery(rows)])
+
+    sizes = {each.record.rows_held_out for each in stored}
+    alike = len(sizes) == 1 and 0 not in sizes
+    with suppress(NeuromineError):
+        if alike and (holdouts := _one_holdout(handles)):
+            return on(holdouts, "the same held-out rows")
+    kept = {label: each.evaluate() for label, each in handles.items()}
+    prints = {each.record.request.get("fingerprint") for each in stored}
+    kinds = {each.tested_on for each in kept.values()}
+    same = alike and len(prints) == 1 and None not in prints
+    same = same and all(kind.startswith("held-out") for kind in kinds)
+    scores = {
+        name: {
+            label: replace(own.targets[name], focus=states.get(name, own.targets[name].focus))
+            for label, own in kept.items()
+        }
+        for name in shared
+        if all(name in own.targets for own in kept.values())
+    }
+    notes = [f"{label} was tested on {own.tested_on}." for label, own in kept.items()]
+    notes = [*notes * (len(kinds) > 1), _UNPAIRED if same else _UNLIKE]
+    tested_on = "the same held-out rows" if same else "each model's own rows"
+    return Comparison(tested_on, same, scores, notes=notes)
+
+
+def _has_nested(handle: Judging) -> bool:
+    return any(isinstance(column.origin, Nested) for column in handle.model.columns)
+
+
+def _one_holdout(handles: Mapping[str, Judging]) -> dict[str, pa.Table] | None:
+    """Each model's holdout in one order, if they are all the same rows of the same columns."""
+    tables = {label: each._unchanged_replay().holdout for label, each in handles.items()}
+    own = [{c.name for c in each.model.columns if not c.origin} for each in handles.values()]
+    if any(names != own[0] for names in own):
+        return None
+    # A column that one model took for categories may have stayed text.
+    names = sorted(n for n in own[0] if len({table[n].type for table in tables.values()}) == 1)
+    values = {label: table.select(names).columns for label, table in tables.items()}
+    if len({fingerprint(values[label], len(table)) for label, table in tables.items()}) > 1:
+        return None
+    return {k: table.take(shuffled(values[k], len(table), 0)) for k, table in tables.items()}
