@@ -119,7 +119,5 @@ def _matrix_text(title: str, classes: list[str], matrix: list[list[int]]) -> str
         for i, j in zip(*worst, strict=True)
         if mistakes[i, j]
     ]
-    heading = (
-        f"{title}: the commonest mistakes (--json has all {len(classes)} classes)"
-    )
+    heading = f"{title}: the commonest mistakes (--json has all {len(classes)} classes)"
     return heading + "\n" + aligned([["actual", "predicted", "rows"], *rows], left=2)
