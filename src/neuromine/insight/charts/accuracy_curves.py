@@ -39,7 +39,7 @@ def curve_figures(
         _add_bins(calibration, own["bins"], style, whiskers=same_class and not number)
     add_guide(roc, "random", [0, 1], [0, 1])
     add_guide(lift, "random", [0, 1], [0, 1])
-    top = min(1.0, 1.1 * max(max(h / n, p) for own in lines.values() for n, h, p in own["bins"]))
+    top = min(1.0, 1.1 * max(max(line.x) for line in calibration.data))
     add_guide(calibration, "ideal", [0, top], [0, top])
     if top < 0.5:  # a rare class
         zoomed = {"range": [-0.01 * top, top], "tickformat": ".2~%"}
