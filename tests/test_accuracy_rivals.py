@@ -9,11 +9,20 @@ import pyarrow.csv
 import pytest
 from scipy import stats
 
+import neuromine
 from neuromine import NeuromineError
 from neuromine.engines.cross_validation import folds
 from neuromine.families.base import Family
 
 QUICK = {"epochs": 5, "hidden": 4, "members": 1, "progress": False}
+
+
+@pytest.fixture
+def mine(monkeypatch):
+    """SQLite, which stores the many small models here sooner than DuckDB."""
+    monkeypatch.setenv("NEUROMINE_DB", "sqlite:///test.sqlite")
+    with neuromine.connect() as connection:
+        yield connection
 
 
 def crossed(n=600, seed=0):
@@ -133,7 +142,7 @@ def test_only_one_and_the_same_holdout_is_like_for_like(mine):
             mine.compare(names)
 
 
-def test_the_commands(cli):
+def test_the_commands(mine, cli):
     pyarrow.csv.write_csv(crossed(200), "rows.csv")
     for algorithm in ("backprop", "linear"):
         cli(

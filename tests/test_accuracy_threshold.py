@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
+import tsql
 from agreement import agree_in_sql, assert_agree, execute
 from exported import score_onnx, score_pmml
 from sklearn.metrics import confusion_matrix
@@ -73,6 +74,11 @@ def test_exports_use_it(mine, write, score):
     both_staked(mine, rows()).export("m.neuromine")
     model, new = mine.import_model("m.neuromine").model, rows(100, seed=1)
     assert_agree(model, score(write(model, "m"), model, new), mine.predict("m@3", new))
+
+
+def test_it_parses_for_sql_server(mine):
+    tsql.require_scriptdom()
+    assert tsql.problems(both_staked(mine, rows()).to_sql("t", "tsql")) == []
 
 
 def test_mistakes_store_nothing(mine):

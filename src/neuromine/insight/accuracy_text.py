@@ -98,9 +98,13 @@ def _sentences(scores: Scores) -> list[str]:
     sentences = [
         (worse, f"The network does worse than {', and than '.join(worse)}."),
         (level, f"The network is no better than {' or '.join(level)}: {alike}."),
-        (better, f"The network's {measure} is {', and '.join(better)}."),
+        (better, f"The network's {measure} is {_joined(better)}."),
     ]
     return [sentence for rivals, sentence in sentences if rivals]
+
+
+def _joined(parts: list[str]) -> str:
+    return ", and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def _matrix_text(title: str, classes: list[str], matrix: list[list[int]]) -> str:
