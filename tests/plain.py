@@ -1,6 +1,10 @@
 """Networks in plain NumPy, and random networks, to test the kernels against."""
 
+import itertools
+import math
+
 import numpy as np
+import pyarrow as pa
 
 from neuromine.network.layers import Curve, Layer, Links, Network
 
@@ -102,3 +106,18 @@ def random_network(
         add(size, activation)
         layers[trunk:trunk] = later
     return Network(tuple(layers), tuple(range(trunk, len(layers)))), n_plain, groups
+
+
+def exact_shapley(predict, rows, background):
+    """(rows, columns), from every subset of the background's columns and every one of its rows."""
+    names, n = background.schema.names, len(background)
+    own = rows.take(np.repeat(np.arange(len(rows)), n))
+    others = background.take(np.tile(np.arange(n), len(rows)))
+    values = np.zeros((len(rows), len(names)))
+    for taken in itertools.product([False, True], repeat=len(names)):
+        mixed = {name: (own if t else others)[name] for name, t in zip(names, taken, strict=True)}
+        worth = predict(pa.table(mixed)).reshape(len(rows), n).mean(axis=1)
+        for column, t in enumerate(taken):
+            weight = 1 / (len(names) * math.comb(len(names) - 1, sum(taken) - t))
+            values[:, column] += weight * worth * (1 if t else -1)
+    return values

@@ -233,3 +233,10 @@ def test_a_name_cannot_end_a_comment(mine):
     model = mine.train("m", {name: [0.0, 1] * 3, "y": [0, 1] * 3}, "y", epochs=1)
     mine.write("t", {name: [0.5]})
     assert len(agree_in_sql(model)) == 1
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_timestamps_of_any_unit(mine, unit):
+    hours = np.datetime64("2024-01-01T00", unit) + np.arange(100).astype("m8[h]")
+    mine.write("t", {"at": hours, "y": np.arange(100) > 50})
+    assert agree_in_sql(mine.train("m", "t", "y", epochs=3))["warnings"].null_count == 100

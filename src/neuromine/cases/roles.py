@@ -66,6 +66,10 @@ class Roles:
     def target(self) -> tuple[str, ...]:
         return tuple(name for name, use in self.uses.items() if use.is_target)
 
+    def insists_on(self, name: str) -> bool:
+        """Whether the user asked for this input, so that no selection may drop it."""
+        return self[name].role == "input" and name not in self.origins and name not in self.reasons
+
     def answered(self, table: pa.Table) -> NDArray[np.bool_]:
         """Which rows have something to learn. To an existence-only target, NULL is an answer."""
         answered = np.zeros(len(table), bool)

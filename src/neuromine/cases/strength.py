@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.roles import Assigned
+from neuromine.cases.roles import Assigned, Roles
 from neuromine.cases.values import Values, as_numbers, distinct, has_value, is_null
 from neuromine.network.layers import Floats, Integers
 from neuromine.threads import map_on_threads
@@ -72,7 +72,11 @@ class Strength:
 
 
 def strongest_inputs(
-    table: pa.Table, assigned: Sequence[Assigned], most: int, threads: int | None = None
+    table: pa.Table,
+    assigned: Sequence[Assigned],
+    roles: Roles,
+    most: int,
+    threads: int | None = None,
 ) -> list[Assigned]:
     """Past `most` inputs, the weakest are ignored. `table` is in shuffled order."""
     inputs = [each for each in assigned if each.column.role == "input"]
@@ -83,7 +87,7 @@ def strongest_inputs(
 
     def weakness(each: Assigned) -> tuple[bool, bool, float]:
         own = groupings(sample[each.column.name], each)
-        asked = each.use.role == "input" and not each.column.origin
+        asked = roles.insists_on(each.column.name)
         constant = not np.ptp(own[-1])
         return constant, not asked, -max((t(own) for t in targets), default=0.0)
 

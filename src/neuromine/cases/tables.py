@@ -88,7 +88,7 @@ def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
         return values.__arrow_array__()
     if type(values).__name__ == "NumpyExtensionArray":
         values = np.asarray(values)
-    if np.isscalar(values) or values is None:
+    if np.isscalar(values) or not np.iterable(values):
         values = [values]
     try:
         return pa.array(values, from_pandas=True)

@@ -82,7 +82,7 @@ class Family:
             used.append(pa.array(weights))
         order = shuffled(used, len(table), int(seed))
         table = pc.take(table, order, boundscheck=False)
-        assigned = strongest_inputs(table, assigned, self.max_inputs, self.threads)
+        assigned = strongest_inputs(table, assigned, roles, self.max_inputs, self.threads)
         columns = fit_columns(table, assigned, self.encoding, self.threads)
         encoder = Encoder(tuple(column for column in columns if column.role == "input"))
         targets = [column for column in columns if column.role == "target"]

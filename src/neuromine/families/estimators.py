@@ -78,9 +78,10 @@ class Estimator(BaseEstimator, Family):
         table = pa.Table.from_arrays([*inputs.columns, *targets.columns], [*names, *target_names])
         # An array has no names to tell a key by, and whoever built it chose its columns.
         kept = [] if named else [n for n in names if kind_of(inputs[n].type) == "number"]
+        reasons = dict.fromkeys((n for n in kept if n not in uses), "an array's column")
         uses = dict.fromkeys(kept, Use("input")) | uses
         uses |= dict.fromkeys(target_names, Use("predict-only", content))
-        roles = Roles(uses, spellings=spellings)
+        roles = Roles(uses, spellings=spellings, reasons=reasons)
         roles.check_not_null(table)
         lesson = self.prepare(table if usable.all() else table.filter(usable), roles, weights)
         self.model_, self.history_ = self.learn(lesson)

@@ -21,6 +21,10 @@ class DuckDB(ArrayDialect, Engine):
     searches_in_stages = True
     most_stages = 200
 
+    def seconds(self, column: str, type: str) -> str:
+        # Its planner has the range of date_part wrong for TIMESTAMP_S, _MS and _NS, and acts on it.
+        return f"epoch({column})"
+
     def place(self, key: str, choices: Sequence[str], otherwise: int) -> str:
         return f"COALESCE(list_position([{', '.join(choices)}], {key}), {otherwise})"
 

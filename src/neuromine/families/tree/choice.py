@@ -26,9 +26,7 @@ def lessons_apart(lesson: Lesson) -> list[Lesson]:
 def narrowed(lesson: Lesson, roles: Roles, threads: int | None) -> Lesson:
     """The lesson with only the columns that a tree splits on, or that the user asked for."""
     whole, cases = lesson.encoder, lesson.cases
-    asked = {c.name for c in whole.columns if roles[c.name].role == "input" and not c.origin}
-    # To name them all, as an estimator does for an array, singles out none.
-    kept = asked if len(asked) < len(whole.columns) else set()
+    kept = {column.name for column in whole.columns if roles.insists_on(column.name)}
     kept |= {target.name for target in lesson.targets}
     for own in lessons_apart(lesson):
         tree = sized_tree(own, Limits(None, MAX_LEAVES, usual_min_leaf(own)), threads=threads)

@@ -19,6 +19,8 @@ from neuromine.threads import map_on_threads
 _ROWS_PROBED = 1_000
 _MOST_VALUES, _FEWEST_ROWS, _SMALLEST_SHARE = 24, 5, 0.005
 _AGREEING_SHARE = 0.75
+# Rare values are many, and those that come out on top are the luckiest. They need more proof.
+_RARE, _RARE_ERRORS = 0.02, 6.0
 _RANGE = re.compile(r"(.*?)\s*(?:\.\.|\s-\s)\s*(.*)")
 _SCHEMA = pa.schema(
     {
@@ -130,9 +132,10 @@ def discriminate(
             # Members share most of their rows, so their spread misses the luck of the sample.
             sampling = (1 / found[0]).sum() * (1 / support - 1 / n_cases)
             between = np.var(members, ddof=1) / len(members) if len(members) > 1 else 0.0
-            reach = 1.96 * (sampling + between) ** 0.5
+            error = (sampling + between) ** 0.5
+            reach, needed = 1.96 * error, _RARE_ERRORS if support < _RARE * n_cases else 1.96
             agree = int((np.sign(members) == np.sign(effect)).sum())
-            steady = abs(effect) > reach and agree >= _AGREEING_SHARE * len(members)
+            steady = abs(effect) > needed * error and agree >= _AGREEING_SHARE * len(members)
             numeric = attribute.column.kind == "number" and value.label != NULL
             rows.append(
                 {

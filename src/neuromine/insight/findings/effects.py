@@ -1,5 +1,6 @@
 """How the answer moves with one column, and which pairs of columns work together."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
 from typing import Any
@@ -57,6 +58,8 @@ def _points(probe: Probe, attribute: Attribute, count: int) -> Iterator[tuple[st
     column, own = attribute.column, probe.partitions[attribute.name]
     labels = [value.label for value in own.values]
     places = sorted(np.argsort(-own.counts, kind="stable")[:_MOST_STATES])
+    if type(column.coding) is StateCoding and column.coding.code == "one-hot":
+        places.sort(key=lambda place: (place >= len(labels) - 1, _naturally(labels[place])))
     if not isinstance(column.coding, StateCoding):
         numbers = as_numbers(probe.values_of(column).take(probe.rows))
         order = np.argsort(numbers)
@@ -72,6 +75,11 @@ def _points(probe: Probe, attribute: Attribute, count: int) -> Iterator[tuple[st
     for place in places:
         if (donors := probe.donors(attribute, place, count)) is not None:
             yield labels[place], None, donors
+
+
+def _naturally(label: str) -> str:
+    """A key under which "2-5 miles" comes before "10+ miles"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label)
 
 
 def interactions(probe: Probe, attributes: Sequence[Attribute], state: int) -> pa.Table:

@@ -149,7 +149,7 @@ class Explanation:
                 _interval(r, "{:z.1%}"),
                 _agreeing(r),
                 moved(r["poke"]),
-                moved(r["gradient"]),
+                moved(r["gradient"]) if r["gradient"] else "-",
             ]
             for r in rows
             if r["finding"]
