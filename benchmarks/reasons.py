@@ -1,10 +1,11 @@
-"""Reasons per row beside shap's model-agnostic explainers: the error, and the time for 500 rows.
+"""Reasons per row beside shap's model-agnostic explainers: the error, and the time for 2,000 rows.
 
 python benchmarks/reasons.py DATA
 
 The error is Σ|value - exact| / Σ|exact| on 20 rows, where the exact Shapley values take every
 subset of the columns over a background of 2,000 rows. shap is given the network itself, on encoded
-arrays, and its cheapest setting that is as accurate as ours; else its most accurate one.
+arrays, and its cheapest setting that is as accurate as ours; else its most accurate one. Its
+time is scaled up from 100 rows; ours includes setting up.
 """
 
 import logging
@@ -26,7 +27,7 @@ TABLES = {
     "california_housing.csv": ("median_house_value", 8),
     "magic_telescope.csv": ("class", 10),
 }
-BACKGROUND, CHECKED, TIMED = 2_000, 20, 500
+BACKGROUND, CHECKED, TIMED = 2_000, 20, 2_000
 
 
 def error(values, exact):
@@ -36,13 +37,13 @@ def error(values, exact):
 def rivals(predict, background):
     """Explainers, each as its name and a function of rows."""
     width = background.shape[1]
-    for size in (50, 100, 200, 400, 800, BACKGROUND):
+    for size in (50, 100, 200, 400, 800):
         masker = shap.maskers.Independent(background, max_samples=size)
         walker = shap.PermutationExplainer(predict, masker, seed=0)
         for walks in (1, 2, 4, 8, 16):
             options = {"max_evals": walks * (2 * width + 1), "silent": True}
             yield f"Permutation, {size} × {walks}", lambda x, e=walker, o=options: e(x, **o).values
-    for size in (25, 100):
+    for size in (25, 100, 200, 400):
         kernel = shap.KernelExplainer(predict, shap.kmeans(background, size))
         yield f"Kernel, {size} means", lambda x, e=kernel: e.shap_values(x, silent=True)
 
@@ -82,7 +83,7 @@ def compare(mine, path, target, width):
         theirs = error(values, by_field)
         trials.append((max(theirs, ours), taken, theirs, name, explain))
     *_, theirs, name, explain = min(trials, key=lambda trial: trial[:2])
-    taken = timed(explain, fields)[1]
+    taken = timed(explain, fields[:100])[1] * TIMED / 100
     cells = (path.stem, f"{ours:.1%}", f"{seconds:.2f} s", name, f"{theirs:.1%}", f"{taken:.1f} s")
     print(f"| {' | '.join(cells)} | **{taken / seconds:.0f} ×** |", flush=True)
 

@@ -80,6 +80,9 @@ def reasons(
     name: Name,
     source: Source,
     top: Annotated[int, Option(metavar="N", help="Reasons for each row.")] = 3,
+    tolerance: Annotated[
+        float, Option(metavar="SHARE", help="The relative error to aim at. More is quicker.")
+    ] = 0.03,
     target: Target = None,
     state: State = None,
     background: Annotated[
@@ -107,7 +110,7 @@ def reasons(
         out = "-"
     rows = mine.model(name).reasons(
         source, top=top, target=target, state=state, background=background, out=out, into=into,
-        replace=replace, prefix=prefix, nested=nested, **reading,
+        tolerance=tolerance, replace=replace, prefix=prefix, nested=nested, **reading,
     )  # fmt: skip
     if as_json and out != "-":
         print_json(rows.to_pylist() if shown else {"rows": len(rows), "out": out, "into": into})

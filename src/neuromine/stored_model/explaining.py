@@ -94,6 +94,7 @@ class Explaining(Handle):
         source: Any,
         *,
         top: int = 3,
+        tolerance: float = 0.03,
         target: str | None = None,
         state: Any = None,
         background: Any = None,
@@ -107,13 +108,15 @@ class Explaining(Handle):
     ) -> pa.Table:
         """Every row and column of `source`, with the `top` reasons for its prediction.
 
-        The average is over the training rows, or over the source `background`. The result is
-        written as `predict` writes it.
+        The average is over the training rows, or over the source `background`. `tolerance` is the
+        relative error to aim at. The result is written as `predict` writes it.
         """
         from neuromine.insight.findings.reasons import reasons_columns
 
         if not isinstance(top, int) or not 1 <= top <= 500:
             raise NeuromineError(f"--top is a whole number from 1 to 500, not {top!r}.")
+        if not isinstance(tolerance, float) or not 0 < tolerance < 1:
+            raise NeuromineError(f"--tolerance is a share between 0 and 1, not {tolerance!r}.")
         self._check_destinations(source, out, into, replace)
         outcome, found = (
             Outcome(self.model, target),
@@ -131,7 +134,7 @@ class Explaining(Handle):
             )
         probe = Probe(outcome, Evidence(usual, twins=self._twins))
         with progress_report(progress) as report:
-            added = reasons_columns(probe, cases, state, top, report)
+            added = reasons_columns(probe, cases, state, top, tolerance, report)
         names = [prefix + name for name in added]
         check_free(names, typed.schema.names)
         result = pa.table([*typed.columns, *added.values()], [*typed.schema.names, *names])

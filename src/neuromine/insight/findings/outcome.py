@@ -11,7 +11,7 @@ from neuromine.cases.values import state_text
 from neuromine.errors import NeuromineError, suggestion
 from neuromine.model import Model, output_sizes
 from neuromine.network.forward import Forward
-from neuromine.network.layers import Floats
+from neuromine.network.layers import Floats, Integers
 from neuromine.network.views import leading_to, with_members
 
 SMALLEST_PROBABILITY = 1e-9
@@ -88,6 +88,13 @@ class Outcome:
                 f'"{self.target.name}" has no state "{text}".{suggestion(text, self.states)}'
             )
         return self.states.index(found)
+
+    def nodes_to_explain(self, answers: Floats, state: Any = None) -> Integers:
+        """For each case, the row of the answers: of many classes, by default its prediction."""
+        coding = self.target.coding
+        if state is None and isinstance(coding, StateCoding) and len(self.states) > 2:
+            return coding.chosen(answers.T)
+        return np.full(answers.shape[1], self.state_number(state))
 
     def subject(self, state: int) -> str:
         """What a row of the answers is, in words."""

@@ -17,13 +17,14 @@ from neuromine.network.layers import Floats
 from neuromine.threads import map_on_threads
 from neuromine.training.history import Progress, Report
 
-BACKGROUND_ROWS = 64
-_POPULATION, _CANDIDATES = 4_096, 1_024
+_FEWEST_ROWS, _PILOT_ROWS, _REFERENCE_ROWS, _MOST_ROWS = 8, 64, 512, 1_024
+_POPULATION, _CANDIDATES, _ROWS_TRIED = 4_096, 2_048, 48
+_MOST_STEPS_PER_ROW = 40_000
 _CELLS_PER_BLOCK, _BLOCKS_PER_REPORT = 400_000, 64
 
 
 class Reasons:
-    def __init__(self, probe: Probe, background_rows: int = BACKGROUND_ROWS) -> None:
+    def __init__(self, probe: Probe, background_rows: int) -> None:
         self._probe, self._outcome = probe, probe.outcome
         count = min(background_rows, probe.fields.shape[1])
         population = probe.fields[:, :_POPULATION]
@@ -51,7 +52,7 @@ class Reasons:
 
     def _typical(self, population: Floats, count: int) -> list[int]:
         """Rows that together resemble the population in each column's effect (kernel herding)."""
-        candidates = population[:, :_CANDIDATES]
+        candidates = population[:, : min(_CANDIDATES, max(_CANDIDATES // 2, 4 * count))]
         if candidates.shape[1] <= count:
             return list(range(count))
         hosts, features = candidates[:, :2], []
@@ -108,18 +109,29 @@ class Reasons:
         return np.concatenate(found)
 
 
+def _close_enough(probe: Probe, state: Any, tolerance: float) -> Reasons:
+    """With as many background rows as bring the error within `tolerance`, going by a trial."""
+    most = min(_MOST_ROWS, max(_PILOT_ROWS, _MOST_STEPS_PER_ROW // (2 * len(probe.attributes))))
+    pilot = Reasons(probe, _PILOT_ROWS)
+    if most == _PILOT_ROWS or probe.fields.shape[1] <= _PILOT_ROWS:
+        return pilot
+    fields = probe.fields[:, -_ROWS_TRIED:]
+    nodes = probe.outcome.nodes_to_explain(probe.outcome(fields), state)
+    rough, fine = (r.contributions(fields, nodes) for r in (pilot, Reasons(probe, _REFERENCE_ROWS)))
+    error = np.abs(rough - fine).sum() / (np.abs(fine).sum() or 1.0)
+    needed = int(np.clip(_PILOT_ROWS * (error / tolerance) ** 2, _FEWEST_ROWS, most))
+    return pilot if _PILOT_ROWS / 2 < needed <= _PILOT_ROWS else Reasons(probe, needed)
+
+
 def reasons_columns(
-    probe: Probe, cases: pa.Table, state: Any, top: int, report: Report
+    probe: Probe, cases: pa.Table, state: Any, top: int, tolerance: float, report: Report
 ) -> dict[str, Any]:
-    """The columns that `reasons` adds. With many classes, a row's is by default its likeliest."""
+    """The columns that `reasons` adds."""
     outcome, attributes, encoder = probe.outcome, probe.attributes, probe.encoder
     bound = encoder.bind(cases)
     fields, rows = encoder.fields(bound)[0], np.arange(len(cases))
-    answers, reasons = outcome(fields), Reasons(probe)
-    own_class = state is None and len(outcome.states) > 2
-    states = (
-        answers.argmax(axis=0) if own_class else np.full(len(rows), outcome.state_number(state))
-    )
+    answers, reasons = outcome(fields), _close_enough(probe, state, tolerance)
+    states = outcome.nodes_to_explain(answers, state)
     credits = reasons.contributions(fields, states, report)
     order = np.argsort(-np.abs(credits), axis=1, kind="stable")[:, :top]
     texts = pa.concat_arrays(

@@ -28,9 +28,7 @@ def what_if(outcome: Outcome, row: pa.Table, changes: Mapping[str, Any], state: 
     fields, flagged = encoder.fields(bound)
     names = [column.name for column in encoder.flagged_columns]
     outside = dict(zip(names, flagged[:, 0].tolist(), strict=True))
-    before = outcome(fields)[:, 0]
-    own_class = state is None and len(outcome.states) > 2
-    node = int(before.argmax()) if own_class else outcome.state_number(state)
+    [node], before = outcome.nodes_to_explain(outcome(fields), state), outcome(fields)[:, 0]
 
     def line(column: str, was: Any, value: Any, changed: Floats, flag: bool) -> dict[str, Any]:
         answer, label = outcome(changed)[node, 0], outcome.states[node] if outcome.states else None
