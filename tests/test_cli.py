@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow.csv
 import pyarrow.parquet
@@ -102,8 +103,14 @@ def test_a_value_cannot_steer_the_terminal(cli):
 
 
 def test_the_demo_is_honest_and_can_be_run_again(cli):
+    Path("demo_rain.html").write_text("mine")
     assert cli("demo")[0] == 0
     status, out, _ = cli("demo")
+    assert Path("demo_rain.html").read_text() == "mine"
+    assert sorted(page.name for page in Path().glob("*.html"))[1:] == ["demo_rain_2.html"]
+    assert "demo_rain@2 learned from" in Path("demo_rain_2.html").read_text("utf-8")
+    assert "Wrote the report to demo_rain_2.html" in out
+    assert "rain_tomorrow depends most on" in out
     scores = neuromine.connect().evaluate("demo_rain@2").targets["rain_tomorrow"]
     assert (status, scores.rows) == (0, 365)
     assert scores.metrics["auc"] == pytest.approx(0.78, abs=0.02)

@@ -1,19 +1,23 @@
 """`neuromine demo`: will it rain in Seattle tomorrow?"""
 
+import os
 import shlex
 from collections.abc import Callable
 from importlib.resources import as_file, files
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 
+from neuromine.errors import NeuromineError
 from neuromine.insight.accuracy_text import metric_text
 from neuromine.insight.metrics import class_metrics
+from neuromine.insight.page import is_page
 from neuromine.insight.summary import aligned
 from neuromine.mine import Mine
 
 MODEL, TABLE = "demo_rain", "demo_days"
-_TARGET = "rain_tomorrow"
+_TARGET, _QUESTION = "rain_tomorrow", "Will it rain in Seattle tomorrow?"
 # The standard error of an AUC on one year of days.
 _DRAWN_AUC = 0.025
 
@@ -32,7 +36,7 @@ def run_demo(mine: Mine, run: Callable[[list[str]], object], where: list[str]) -
     if TABLE not in mine.tables() or not mine.read(TABLE).equals(days):
         mine.write(TABLE, days)
     print(
-        "Will it rain in Seattle tomorrow?\n"
+        f"{_QUESTION}\n"
         f"The table {TABLE} in {mine.database} holds each day's weather\n"
         "from 2012 to 2015 (NOAA, public domain). We learn from three years and test on the last."
     )
@@ -41,11 +45,24 @@ def run_demo(mine: Mine, run: Callable[[list[str]], object], where: list[str]) -
     )
     print("\n" + _comparison(mine, days))
     show_and_run("predict", MODEL, f"SELECT * FROM {TABLE} ORDER BY date DESC LIMIT 3")
+    page = _report_name()
+    try:
+        again = ["--replace"] * os.path.exists(page)
+        show_and_run("report", MODEL, "--out", page, "--title", _QUESTION, "--quick", *again)
+    except NeuromineError as error:  # a read-only folder need not end the demo
+        print(error)
     print("\nTry next:")
+    print("  " + shown("explain", MODEL))
     print("  " + shown("show", MODEL))
     print("  " + shown("predict", MODEL, TABLE, "--out", "forecast.csv"))
     print("  " + shown("train", "demo_heat", TABLE, "--target", "temp_max", "--ignore", _TARGET))
     print("  " + shown("train", "my_model", "my_file.csv", "--target", "my_column"))
+
+
+def _report_name() -> str:
+    """The first name that is free, or holds the report of an earlier demo."""
+    names = (f"{MODEL}{f'_{number}' * (number > 1)}.html" for number in count(1))
+    return next(name for name in names if not os.path.lexists(name) or is_page(name, _QUESTION))
 
 
 def _days(mine: Mine) -> pa.Table:

@@ -24,7 +24,7 @@ _ALGORITHM_HELP = f"One of {', '.join(ALGORITHMS)}."
 
 @command
 def demo(context: typer.Context, db: Database = None, store: Store = None) -> None:
-    """Will it rain in Seattle tomorrow? Train, test and predict."""
+    """Will it rain in Seattle tomorrow? Train, test, predict and write a report."""
     from neuromine.cli.demo import run_demo
 
     given = {"--db": db or context.obj[0], "--store": store or context.obj[1]}

@@ -1,1 +1,37 @@
 """Commands that write a report."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from neuromine.cli.app import command, print_json
+from neuromine.cli.options import Json, Keywords, Name, Nested, Replace
+
+if TYPE_CHECKING:
+    from neuromine.mine import Mine
+
+
+@command
+def report(
+    *,
+    name: Name,
+    source: Annotated[
+        str | None,
+        Argument(metavar="[SOURCE]", help="The training rows, if they are not where they were."),
+    ] = None,
+    out: Annotated[str, Option(metavar="FILE", help="The .html file to write.")],
+    title: Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Do not train boosted trees to compare with.")
+    ] = False,
+    replace: Replace = False,
+    nested: Nested = None,
+    reading: Keywords,
+    mine: "Mine",
+    as_json: Json = False,
+) -> None:
+    """Write one page that opens offline: verdict, accuracy, findings, learning and the network."""
+    written = mine.model(name).report(
+        out, source, title=title, quick=quick, replace=replace, nested=nested, **reading
+    )
+    print_json(written.to_dict()) if as_json else print(written)

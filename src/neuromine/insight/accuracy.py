@@ -93,6 +93,11 @@ class Evaluation:
 
     __repr__ = __str__
 
+    def _repr_html_(self) -> str:
+        from neuromine.insight.report.notebook import evaluation_html
+
+        return evaluation_html(self)
+
 
 _TABLE = pa.schema(
     dict.fromkeys(("target", "model", "metric"), pa.string())

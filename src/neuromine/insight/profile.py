@@ -71,6 +71,11 @@ class Profile:
         suspects = [each._asdict() for each in self.suspects]
         return vars(self) | {"columns": self.columns.to_pylist(), "suspects": suspects}
 
+    def _repr_html_(self) -> str:
+        from neuromine.insight.report.notebook import profile_html
+
+        return profile_html(self)
+
     def __repr__(self) -> str:
         columns = self.columns.to_pylist()
         scored = any(column["strength"] is not None for column in columns)

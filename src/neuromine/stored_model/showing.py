@@ -1,14 +1,25 @@
 """A stored model, and the course of its training, for people to read."""
 
+import shlex
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from neuromine.databases.schema import STEPS, WEIGHT_LOG
+from neuromine.engines.replay import Replay
+from neuromine.errors import NeuromineError
 from neuromine.insight import summary
+from neuromine.insight.accuracy import Evaluation, evaluate
+from neuromine.insight.page import check_page
+from neuromine.insight.progress_bar import progress_report
 from neuromine.stored_model.explaining import Explaining
+from neuromine.stored_model.handle import Location
 from neuromine.stored_model.judging import Judging
+from neuromine.training.history import Report
+
+if TYPE_CHECKING:
+    from neuromine.insight.report.document import Written
 
 
 class Showing(Judging, Explaining):
@@ -29,6 +40,55 @@ class Showing(Judging, Explaining):
         """The summary, then every column, layer and setting."""
         return f"{self.summary()}\n\n{summary.structure_text(self.record, self.model)}"
 
+    def report(
+        self,
+        path: Location,
+        source: Any = None,
+        *,
+        title: str | None = None,
+        quick: bool = False,
+        replace: bool = False,
+        progress: bool | Report = True,
+        **reading: Any,
+    ) -> "Written":
+        """Write one HTML file. `source` is the training rows, if they are not where they were.
+
+        `quick` does without the boosted trees that it would train to compare with.
+        """
+        from neuromine.insight.report.document import Document, featured_targets
+
+        check_page(path, replace=replace)
+        evaluation, explanations, missing, problem = self.evaluate(), [], None, None
+        lacking = ["findings", *["boosted trees"] * bool(self.record.rows_held_out and not quick)]
+        try:
+            for target in featured_targets(self.model):
+                explanations.append(self.explain(source, target=target, **reading))
+            lacking.remove("findings")
+            if lacking:
+                evaluation = self._beside_trees(self._replay(source, **reading), progress)
+        except NeuromineError as error:
+            if source is not None and not explanations:
+                raise
+            problem = str(error)  # it may name a folder or a server, so it is not for the page
+            missing = (
+                f"The {' and '.join(lacking)} are missing, for want of the training rows. To get "
+                f"them: neuromine report {shlex.quote(self.record.label)} SOURCE --out FILE"
+            )
+        history = self.steps(), self.weight_log()
+        document = Document(
+            self.record, self.model, evaluation, explanations, *history, missing, problem
+        )
+        return document.write(path, title, replace=replace)
+
+    def _beside_trees(self, replay: Replay, progress: bool | Report) -> Evaluation:
+        if not replay.unchanged:
+            raise NeuromineError(f"These are not the rows that {self.record.label} learned from.")
+        with progress_report(progress) as report:
+            others, notes = self._rivals(replay, report, trees=True)
+        tested, tested_on = replay.holdout, replay.split.description
+        found = evaluate(self.model, tested, tested_on, others, self._together(tested))
+        return Evaluation(tested_on, found.targets, found.notes + notes)
+
     def to_dict(self) -> dict[str, Any]:
         """The facts of `show`, ready for JSON."""
         return asdict(self.record) | {
@@ -43,3 +103,8 @@ class Showing(Judging, Explaining):
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        from neuromine.insight.report.notebook import model_html
+
+        return model_html(self.record, self.model)

@@ -119,6 +119,11 @@ class Explanation:
             "more than memory could explain."
         )
 
+    def _repr_html_(self) -> str:
+        from neuromine.insight.report.notebook import explanation_html
+
+        return explanation_html(self)
+
     def __repr__(self) -> str:
         parts = [f"{self.headline}\n{self.basis}", self._importance_text()]
         if len(self.discrimination):

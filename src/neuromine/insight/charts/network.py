@@ -1,0 +1,115 @@
+"""A network as a graph, from its inputs on the left to its answers on the right."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from neuromine.errors import listed
+from neuromine.insight.charts.network_graph import Graph, Tier, layer_of, legible_part, node_name
+from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, figure, label
+from neuromine.insight.summary import shortened
+from neuromine.network.layers import Network
+
+_ROW, _LONGEST_NAME, _LETTER = 22, 36, 7.2  # pixels, characters, pixels
+# A width and an opacity for each fifth of the range of strengths.
+_STROKES = ((0.8, 0.4), (1.3, 0.5), (1.9, 0.62), (2.6, 0.75), (3.6, 0.9))
+_ALONG = np.linspace(0, 1, 13)
+
+
+def network_figure(network: Network, outputs: Sequence[int] = (), of: str = "") -> go.Figure:
+    """The layers that lead to `outputs`, or to all. `of` says in the title what those are."""
+    graph = legible_part(network, outputs or network.outputs)
+    rows = max(6, *(len(tier.nodes) for tier in graph.tiers))
+    x, y = np.zeros((2, network.first_nodes[-1] + 1))
+    for number, tier in enumerate(graph.tiers):
+        pitch = min(2.5, rows / max(1, len(tier.nodes)))
+        x[tier.nodes] = number
+        y[tier.nodes] = (np.arange(len(tier.nodes)) - (len(tier.nodes) - 1) / 2) * pitch
+    chart = figure("The network" + f" for {label(of)}" * bool(of), height=180 + _ROW * rows)
+    _add_links(chart, graph, x, y)
+
+    margins = []
+    for tier, side in ((graph.tiers[0], "left"), (graph.tiers[-1], "right")):
+        names = [_own_name(network, node) for node in tier.nodes]
+        roomy = side == "right" and 2 * len(names) <= rows
+        lines = [_lines(n, 20, 3) if roomy else [shortened(n, _LONGEST_NAME)] for n in names]
+        margins.append(24 + _LETTER * max((len(line) for own in lines for line in own), default=0))
+        chart.add_scatter(
+            x=x[tier.nodes], y=y[tier.nodes], text=["<br>".join(map(label, n)) for n in lines],
+            mode="markers+text", textposition=f"middle {side}", marker={"size": 13, "opacity": 0},
+            textfont={"size": 12}, cliponaxis=False, hoverinfo="skip", showlegend=False,
+        )  # fmt: skip
+    nodes = np.concatenate([tier.nodes for tier in graph.tiers])
+    chart.add_scatter(
+        x=x[nodes], y=y[nodes], mode="markers", cliponaxis=False, showlegend=False,
+        marker={"size": 13, "color": "white", "line": {"color": INK, "width": 1.5}},
+        hovertext=[label(node_name(network, node), 120) for node in nodes], hoverinfo="text",
+    )  # fmt: skip
+    headings = [_heading(network, tier, graph.members) for tier in graph.tiers]
+    committee = f"The first of {graph.members} members, which have one shape but their own weights"
+    return chart.update_layout(
+        title={"subtitle": {"text": committee * (graph.members > 1)}, "y": 1, "pad": {"t": 16}},
+        xaxis={
+            "tickvals": list(range(len(headings))), "ticktext": headings, "tickangle": 0,
+            "tickfont": {"size": 12}, "side": "top", "showgrid": False, "zeroline": False,
+            "range": [-0.02, len(headings) - 0.98], "fixedrange": True,
+        },
+        yaxis={"visible": False, "range": [rows / 2, -rows / 2 - 0.3], "fixedrange": True},
+        margin={"l": max(50, margins[0]), "r": max(70, margins[1]), "t": 125, "b": 45},
+        legend={"orientation": "h", "x": 0.5, "xanchor": "center", "y": 0, "yanchor": "top"},
+        showlegend=True,
+    )  # fmt: skip
+
+
+def _own_name(network: Network, node: int) -> str:
+    layer, place = layer_of(network, node)
+    return layer.label(place)
+
+
+def _lines(text: str, width: int, most: int) -> list[str]:
+    lines = textwrap.wrap(text, width)
+    return [*lines[: most - 1], shortened(" ".join(lines[most - 1 :]), width)][: len(lines)]
+
+
+def _heading(network: Network, tier: Tier, members: int) -> str:
+    pools = all(
+        len({network.layers[i].member for i in x.sources} - {None}) > 1 for x in tier.layers
+    )
+    # Subnetworks repeat a name, each "for" its own target.
+    names = dict.fromkeys(layer.name.partition(" for ")[0] for layer in tier.layers)
+    name = f"all {members} members" if pools else listed(names, 2)
+    count = f"{tier.size:,} node{'s' * (tier.size > 1)}"
+    if len(tier.nodes) < tier.size:
+        count = f"{len(tier.nodes)} of {tier.size:,}"
+    return "<br>".join([*(f"<b>{label(line)}</b>" for line in _lines(name, 12, 2)), count])
+
+
+def _add_links(chart: go.Figure, graph: Graph, x: Any, y: Any) -> None:
+    """A trace for each colour and width, since one for each link would be slow to draw."""
+    node, source, weight, strength = graph.edges
+    curved = np.isin(node, graph.curved)
+    levels = np.minimum(strength * len(_STROKES), len(_STROKES) - 1).astype(int)
+    levels[curved] = 2
+    kinds = (
+        ("positive weight", BLUE, ~curved & (weight > 0)),
+        ("negative weight", ORANGE, ~curved & (weight < 0)),
+        ("learned curve", GREY, curved),
+    )
+    eased = _ALONG**2 * (3 - 2 * _ALONG)
+    for level, (width, opacity) in enumerate(_STROKES):
+        for rank, (name, colour, kind) in enumerate(kinds):
+            if not (own := kind & (levels == level)).any():
+                continue
+            xs, ys = (
+                at[source[own], None] + np.outer(at[node[own]] - at[source[own]], [*way, np.nan])
+                for at, way in ((x, _ALONG), (y, eased))
+            )
+            chart.add_scatter(
+                x=xs.ravel().astype(np.float32), y=ys.ravel().astype(np.float32), mode="lines",
+                line={"color": colour, "width": width}, opacity=opacity, hoverinfo="skip",
+                name=name, legendgroup=name, legendrank=rank,
+                showlegend=bool(level == levels[kind].max()),
+            )  # fmt: skip

@@ -1,0 +1,174 @@
+"""As much of a network as can be read in one picture: which nodes and links, and where."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromine.network.layers import Floats, Integers, Layer, Network
+
+# Nodes in a tier: the two outer ones, the first after the input, and any other.
+_MOST_NAMED, _MOST_FIRST, _MOST_HIDDEN = 26, 16, 12
+# Links into a tier: all are drawn if they are few, and otherwise the strongest.
+_FEW_LINKS, _STRONGEST_LINKS = 120, 45
+# Beside learned curves, an input that is read as it is will be a flag, and mostly off.
+_SPREAD_OF_A_FLAG = 0.2
+# A wide tier shows no node that passes on less than this share of what its busiest does.
+_IDLE = 0.005
+
+
+class Tier(NamedTuple):
+    """The layers that lie equally far from the input, and their nodes to draw, from the top."""
+
+    layers: list[Layer]
+    nodes: Integers
+    size: int
+
+
+class Edges(NamedTuple):
+    """Links between stored node numbers. `strength` is a size beside the layer's largest."""
+
+    node: Integers
+    source: Integers
+    weight: Floats
+    strength: Floats
+
+    def only(self, kept: NDArray) -> "Edges":
+        return Edges(*(column[kept] for column in self))
+
+
+class Graph(NamedTuple):
+    tiers: list[Tier]
+    edges: Edges
+    curved: Integers  # the nodes whose link is a learned curve, and so has no one sign
+    members: int
+
+
+def layer_of(network: Network, node: int) -> tuple[Layer, int]:
+    """The layer of a node by its stored number, and its place there."""
+    index = int(np.searchsorted(network.first_nodes, node - 1, "right")) - 1
+    return network.layers[index], node - 1 - int(network.first_nodes[index])
+
+
+def node_name(network: Network, node: int) -> str:
+    if not node:
+        return "bias"
+    layer, place = layer_of(network, node)
+    name = layer.label(place)
+    if name == f"{layer.name} {place + 1}":
+        name = f"node {place + 1} of {layer.name}"
+    return name if layer.member is None else f"{name} (member {layer.member + 1})"
+
+
+def legible_part(network: Network, outputs: Sequence[int]) -> Graph:
+    """A committee's first member, and of a wide tier the nodes that pass most to these outputs."""
+    depths, members = _depths(network, outputs)
+    indices = [[i for i in depths if depths[i] == d] for d in sorted(set(depths.values()))]
+    numbers = [network.nodes(own) + 1 for own in indices]
+    spreads, drawable = _spreads(network, list(depths)), np.concatenate(numbers)
+    edges = _joined([_edges_into(network, index, drawable, spreads) for index in depths])
+    shown = _most_used(numbers, edges, len(spreads))
+    every = np.concatenate(shown)
+    edges = edges.only(np.isin(edges.node, every) & np.isin(edges.source, every))
+    shown[0] = np.intersect1d(shown[0], edges.source)  # a subnetwork does not read them all
+    drawn, heights = [], np.zeros(network.first_nodes[-1] + 1)
+    for number, nodes in enumerate(shown):
+        own = edges.only(np.isin(edges.node, nodes))
+        if 0 < number < len(shown) - 1:
+            shown[number] = _untangled(nodes, own.node, heights[own.source])
+        heights[shown[number]] = np.linspace(0, 1, len(nodes))
+        if len(own.node) > _FEW_LINKS:
+            largest = np.argsort(-own.strength, kind="stable")[:_STRONGEST_LINKS]
+            needed = (_strongest(end, own.strength) for end in (own.node, own.source))
+            own = own.only(np.unique(np.concatenate([largest, *needed])))
+        drawn.append(own)
+    tiers = [
+        Tier([network.layers[i] for i in own], nodes, len(whole))
+        for own, nodes, whole in zip(indices, shown, numbers, strict=True)
+    ]
+    curved = network.nodes(i for i in depths if network.layers[i].rule == "curve") + 1
+    return Graph(tiers, _joined(drawn), curved, members)
+
+
+def _depths(network: Network, outputs: Sequence[int]) -> tuple[dict[int, int], int]:
+    """Each layer to draw, with its longest way from the input; and the number of members."""
+    needed = {0, *outputs}
+    for index in reversed(range(len(network.layers))):
+        needed |= {*network.layers[index].sources} if index in needed else set()
+    depths = {0: 0}
+    for index in sorted(needed - {0}):
+        if not network.layers[index].member:
+            sources = network.layers[index].sources
+            depths[index] = 1 + max((depths.get(source, 0) for source in sources), default=0)
+    read = {source for index in depths for source in network.layers[index].sources}
+    depths |= dict.fromkeys(set(outputs) - read, max(depths.values()))
+    return depths, len({network.layers[index].member for index in needed} - {None})
+
+
+def _edges_into(network: Network, index: int, drawable: Integers, spreads: Floats) -> Edges:
+    links = network.connections([index])
+    node, source, weight = (
+        column[np.isin(links.source, drawable) & (links.weight != 0)] for column in links
+    )
+    sizes = (np.abs(weight) * spreads[source]).clip(1e-300)
+    return Edges(node, source, weight, sizes / sizes.max(initial=0))
+
+
+def _joined(parts: Sequence[Edges]) -> Edges:
+    return Edges(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _spreads(network: Network, layers: Sequence[int]) -> Floats:
+    """Roughly how much each node varies, since a large weight on a still node does little."""
+    spreads = np.ones(network.first_nodes[-1] + 1)
+    for index in layers:
+        layer, nodes = network.layers[index], network.nodes([index]) + 1
+        node, _, weight = layer.links
+        if layer.sources == (0,) and layer.activation == "identity":
+            counts = np.bincount(node, minlength=layer.size).clip(1)
+            spreads[nodes] = np.sqrt(np.bincount(node, weight**2, layer.size) / counts)
+        if layer.curves:
+            spreads[nodes] *= [curve.y.std() for curve in layer.curves]
+            spreads[network.nodes([0]) + 1] = _SPREAD_OF_A_FLAG
+    return spreads
+
+
+def _most_used(tiers: Sequence[Integers], edges: Edges, n_ids: int) -> list[Integers]:
+    """From the outputs back, each shown node hands its share to its sources, as Garson does."""
+    shares, wanted = np.zeros(n_ids), np.zeros(n_ids, bool)
+    shares[tiers[-1]] = 1
+    # The curves or scores of one column have the same first source, and one stands for them all.
+    kin = np.full(n_ids, n_ids - 1)
+    np.minimum.at(kin, edges.node, edges.source)
+    shown: list[Integers] = []
+    for number, nodes in reversed(list(enumerate(tiers))):
+        # A member's own outputs are as many as the committee's.
+        named = not number or len(nodes) == len(tiers[-1])
+        most = _MOST_NAMED if named else _MOST_FIRST if number == 1 else _MOST_HIDDEN
+        if len(nodes) > most:
+            claims = shares[nodes]
+            if number == 1:
+                best = _strongest(kin[nodes], claims)
+                claims[best] = np.bincount(kin[nodes], claims)[kin[nodes][best]]
+            nodes = nodes[np.lexsort((-claims, ~wanted[nodes] & (number != 1)))[:most]]
+            nodes = np.sort(nodes[shares[nodes] > _IDLE * shares[nodes].max()])
+        shown.insert(0, nodes)
+        own = edges.only(np.isin(edges.node, nodes))
+        totals = np.bincount(own.node, own.strength)[own.node]
+        np.add.at(shares, own.source, shares[own.node] * own.strength / totals)
+        # A node without its strongest source would seem to come from nothing.
+        wanted[own.source[_strongest(own.node, own.strength)]] = True
+    return shown
+
+
+def _strongest(owners: Integers, sizes: Floats) -> Integers:
+    """The place of the largest size for each owner."""
+    order = np.argsort(-sizes, kind="stable")
+    return order[np.unique(owners[order], return_index=True)[1]]
+
+
+def _untangled(nodes: Integers, ends: Integers, source_heights: Floats) -> Integers:
+    """Nodes in the order of their sources' mean height, so that few links cross."""
+    means = [source_heights[ends == node].mean() if node in ends else 1 for node in nodes]
+    return nodes[np.argsort(np.round(means, 6), kind="stable")]

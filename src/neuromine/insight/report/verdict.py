@@ -1,0 +1,56 @@
+"""What a reader must know first, in plain words."""
+
+from pathlib import PureWindowsPath
+
+from neuromine.databases.record import Record
+from neuromine.databases.sources import is_query
+from neuromine.insight.accuracy import Evaluation
+from neuromine.insight.accuracy_text import metric_text, verdict
+from neuromine.insight.scores import NO_SKILL, Scores
+from neuromine.model import Model, Prediction
+
+
+def warnings(record: Record) -> list[str]:
+    """Why the scores may be too good to be true."""
+    lines = [each["text"] for each in record.suspects if each["kind"] == "leak"]
+    if lines:
+        lines.append("A leak gives the answer away, so the model may do much worse in real use.")
+    if not record.rows_held_out:
+        lines.append("It was tested on the rows that it learned from, so the scores flatter it.")
+    return lines
+
+
+def how_good(prediction: Prediction, evaluation: Evaluation) -> str:
+    if (scores := evaluation.targets.get(prediction.name)) is None:
+        return f"No row that was tested has a value of {prediction.name}."
+    rows = f"On {scores.rows:,} {evaluation.tested_on}"
+    return f"{rows}, {_in_plain_words(prediction, scores)}. {verdict(scores)}"
+
+
+def _in_plain_words(prediction: Prediction, scores: Scores) -> str:
+    metric = "accuracy" if "accuracy" in scores.metrics else "mae"
+    ours, theirs = (
+        metric_text(metric, own[metric]) for own in (scores.metrics, scores.baselines[NO_SKILL])
+    )
+    if metric == "mae":
+        return (
+            f"it misses {prediction.name} by {ours} on average; always saying the mean would miss "
+            f"by {theirs}"
+        )
+    what = f"each item of {prediction.name}" if prediction.is_basket else prediction.name
+    return (
+        f"it is right about {what} {ours} of the time; always giving the same answer would be "
+        f"right {theirs} of the time"
+    )
+
+
+def origin(record: Record, model: Model) -> str:
+    """A folder's name, or a query's text, may hold what the reader should not see."""
+    path = PureWindowsPath(record.source)  # which knows both kinds of slash
+    source = "a query" if is_query(record.source) else path.name if path.root else record.source
+    n_inputs = len(model.encoder.columns)
+    return (
+        f"{record.label} learned from {record.rows_trained:,} rows and {n_inputs:,} "
+        f"column{'s' * (n_inputs != 1)} of {source} on {record.created_at:%Y-%m-%d}, as "
+        f"{record.algorithm} with {model.network.n_weights:,} weights."
+    )
