@@ -65,7 +65,7 @@ def text_of(path):
 
 
 def test_a_browser_draws_every_chart_offline_and_shows_names_as_text(browser, marked_up):
-    marked_up[0].report("report.html", quick=True)
+    marked_up[0].report("report.html", baselines=False)
     page, events = opened(browser, "report.html")
     assert page.title() == page.inner_text("h1") == f"{MARKUP}: predicting {MARKUP}, <u>y"
     assert page.locator("h2").all_inner_texts() == [
@@ -137,15 +137,18 @@ def test_it_warns_of_a_leak_and_holds_no_row_or_path_and_survives_its_source(cli
     assert not Path("never.html").exists()
 
 
-def test_the_verdict_gives_the_stored_scores_and_hides_a_query(mine, customers):
+def test_the_verdict_gives_the_stored_scores_and_hides_a_query(mine, customers, monkeypatch):
     mine.write("people", customers)
     query = "SELECT age, plan, spend FROM people WHERE email <> 'secret@example.com'"
     model = mine.train("m", query, target="spend", algorithm="linear", holdout=0, weight_log="none")
-    written = model.report("m.html", quick=True)
+    written = model.report("m.html", baselines=False)
     predicted = model.predict(query)
     miss = np.abs(predicted["spend"].to_numpy() - predicted["predicted_spend"].to_numpy()).mean()
     assert f"misses spend by {miss:.4g} on average" in written.scores[0]
     assert "flatter" in written.warnings[0]
+    monkeypatch.setattr("neuromine.stored_model.showing._QUICK_FOR_TREES", len(customers) - 1)
+    model.report("large.html")
+    assert "--baselines" in text_of("large.html") and "--baselines" not in text_of("m.html")
     assert "secret@" not in Path("m.html").read_text("utf-8")
     assert "history of its weights" not in text_of("m.html")
 
@@ -153,7 +156,7 @@ def test_the_verdict_gives_the_stored_scores_and_hides_a_query(mine, customers):
 def test_each_subnetwork_is_drawn_without_its_own_target(mine, customers):
     rows = customers.select(["age", "member", "churn"])
     model = mine.train("m", rows, columns={"age": "predict", "churn": "predict"}, epochs=3)
-    model.report("m.html", quick=True)
+    model.report("m.html", baselines=False)
     figures = [json.loads(s) for s in html.parse("m.html").xpath("//figure/script/text()")]
     names = {
         figure["layout"]["title"]["text"]: [t["text"] for t in figure["data"] if "text" in t]

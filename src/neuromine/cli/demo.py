@@ -48,7 +48,7 @@ def run_demo(mine: Mine, run: Callable[[list[str]], object], where: list[str]) -
     page = _report_name()
     try:
         again = ["--replace"] * os.path.exists(page)
-        show_and_run("report", MODEL, "--out", page, "--title", _QUESTION, "--quick", *again)
+        show_and_run("report", MODEL, "--out", page, "--title", _QUESTION, "--no-baselines", *again)
     except NeuromineError as error:  # a read-only folder need not end the demo
         print(error)
     print("\nTry next:")

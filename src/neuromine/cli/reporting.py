@@ -21,9 +21,9 @@ def report(
     ] = None,
     out: Annotated[str, Option(metavar="FILE", help="The .html file to write.")],
     title: Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")] = None,
-    quick: Annotated[
-        bool, Option("--quick", help="Do not train boosted trees to compare with.")
-    ] = False,
+    baselines: Annotated[
+        bool | None, Option(help="Compare with boosted trees. By default, if they train quickly.")
+    ] = None,
     replace: Replace = False,
     nested: Nested = None,
     reading: Keywords,
@@ -32,6 +32,6 @@ def report(
 ) -> None:
     """Write one page that opens offline: verdict, accuracy, findings, learning and the network."""
     written = mine.model(name).report(
-        out, source, title=title, quick=quick, replace=replace, nested=nested, **reading
+        out, source, title=title, baselines=baselines, replace=replace, nested=nested, **reading
     )
     print_json(written.to_dict()) if as_json else print(written)

@@ -13,6 +13,7 @@ from neuromine.insight import summary
 from neuromine.insight.accuracy import Evaluation, evaluate
 from neuromine.insight.page import check_page
 from neuromine.insight.progress_bar import progress_report
+from neuromine.model import output_sizes
 from neuromine.stored_model.explaining import Explaining
 from neuromine.stored_model.handle import Location
 from neuromine.stored_model.judging import Judging
@@ -20,6 +21,10 @@ from neuromine.training.history import Report
 
 if TYPE_CHECKING:
     from neuromine.insight.report.document import Written
+
+# Boosted trees take time by the rows, and grow a tree for each class or quantity.
+_QUICK_FOR_TREES = 100_000
+_NO_TREES = "Boosted trees are slow to train on so much. --baselines compares with them too."
 
 
 class Showing(Judging, Explaining):
@@ -46,20 +51,24 @@ class Showing(Judging, Explaining):
         source: Any = None,
         *,
         title: str | None = None,
-        quick: bool = False,
+        baselines: bool | None = None,
         replace: bool = False,
         progress: bool | Report = True,
         **reading: Any,
     ) -> "Written":
         """Write one HTML file. `source` is the training rows, if they are not where they were.
 
-        `quick` does without the boosted trees that it would train to compare with.
+        `baselines` trains boosted trees to compare with; by default, if that is quick.
         """
         from neuromine.insight.report.document import Document, featured_targets
 
         check_page(path, replace=replace)
         evaluation, explanations, missing, problem = self.evaluate(), [], None, None
-        lacking = ["findings", *["boosted trees"] * bool(self.record.rows_held_out and not quick)]
+        if baselines is None:
+            n_answers = sum(output_sizes(target)[0] for target in self.model.targets)
+            baselines = self.record.rows_trained * n_answers <= _QUICK_FOR_TREES
+            evaluation.notes.extend([] if baselines else [_NO_TREES])
+        lacking = ["findings", *["boosted trees"] * bool(self.record.rows_held_out and baselines)]
         try:
             for target in featured_targets(self.model):
                 explanations.append(self.explain(source, target=target, **reading))
