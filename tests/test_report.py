@@ -113,11 +113,11 @@ def test_it_warns_of_a_leak_and_holds_no_row_or_path_and_survives_its_source(cli
     rows = customers.select(["email", "age", "income", "churn"])
     pyarrow.csv.write_csv(rows.append_column("gone", rows["churn"]), folder / "people.csv")
     cli("train", "m", folder / "people.csv", "--target", "churn", "--set", "epochs=5")
-    status, out, _ = cli("report", "m", "--out", "m.html", "--json")
+    status, out, _ = cli("report", "m", "--out", "m.html", "--json", "--no-baselines")
     text, source = text_of("m.html"), Path("m.html").read_text("utf-8")
     assert (status, json.loads(out)["missing"]) == (0, None)
     assert text.index("Likely leak: gone") < text.index("How good") < text.index("Accuracy")
-    assert "people.csv" in text and "boosted trees" in text
+    assert "people.csv" in text and "boosted trees" not in text
     assert not re.search(r"private-folder|c\d+@example", source)
     assert sum(f"{income:.2f}" in source for income in rows["income"].drop_null().to_pylist()) < 9
 
