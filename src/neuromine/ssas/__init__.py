@@ -1,0 +1,1 @@
+"""SQL Server Analysis Services' mining: its language, its content and its projects."""
