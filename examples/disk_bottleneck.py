@@ -119,7 +119,7 @@ class Server:
                 {
                     "polled_at": self.times[minute],
                     "io_completion_request_address": addresses,
-                    "io_type": ["disk"] * len(minute),
+                    "io_type": np.full(len(minute), "disk"),
                     "io_pending_ms_ticks": self.random.exponential(latency).astype(np.int64),
                     "io_pending": np.ones(len(minute), np.int64),
                     "scheduler_address": self.random.choice(schedulers, len(minute)),
