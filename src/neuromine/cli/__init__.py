@@ -21,6 +21,7 @@ def application() -> Any:
         "reporting",
         "scoring",
         "keeping",
+        "importing",
     ):
         import_module(f"{__name__}.{commands}")
     return import_module(f"{__name__}.app").app

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from neuromine.cli.app import command, print_json
 from neuromine.cli.options import (
@@ -66,17 +66,3 @@ def export(
     model = mine.model(name)
     model.export(file, replace=replace)
     print(printable(f"Wrote {model.record.label} to {file}."))
-
-
-@command
-def import_(
-    *,
-    file: Annotated[str, Argument(metavar="FILE", help="A .neuromine file.")],
-    name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="Store it under another name.")
-    ] = None,
-    mine: "Mine",
-) -> None:
-    """Store a model from a file."""
-    model = mine.import_model(file, name)
-    print(f"Imported {model.record.label}.")
