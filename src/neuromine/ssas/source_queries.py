@@ -1,5 +1,7 @@
 """Run the text of an OPENQUERY, which is T-SQL or else the database's own SQL."""
 
+import re
+
 import pyarrow as pa
 
 from neuromine.databases.connection import Database
@@ -7,15 +9,15 @@ from neuromine.databases.queries import ONLY_SELECT
 from neuromine.errors import NeuromineError
 
 # With these, an engine may take T-SQL without complaint and mean something else by it: [Age] is a
-# list, "Age" a string, and 'a' + 'b' zero.
-_TREACHEROUS = {"duckdb": "[", "sqlite": "+", "mysql": '+"'}
+# list, "Age" a string, 'a' + 'b' zero, and a date cast as a DATE its year.
+_TREACHEROUS = {"duckdb": r"\[", "sqlite": r"(?i)\+|\bas\s+(small)?date", "mysql": '[+"]'}
 
 
 def read_query(database: Database, text: str) -> pa.Table:
     """The rows of a SELECT. One that the database understands as it stands is not translated."""
     if database.dialect == "tsql":
         return _read(database, text)
-    if any(mark in text for mark in _TREACHEROUS.get(database.dialect, "")):
+    if database.dialect in _TREACHEROUS and re.search(_TREACHEROUS[database.dialect], text):
         from neuromine.ssas.tsql import would_be_misread
 
         with database.session() as session:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
-import sqlglot
-from sqlglot import exp
-from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
@@ -17,9 +16,12 @@ from neuromine.databases.connection import Session, brief
 from neuromine.databases.queries import ONLY_SELECT
 from neuromine.databases.sources import user_tables
 from neuromine.errors import NeuromineError, suggestion
-from neuromine.ssas.tsql.meanings import joins_text, keep_meanings
+from neuromine.ssas.tsql.dates import mark_date_functions
+from neuromine.ssas.tsql.meanings import casts_to_date, declare_types, joins_text, written
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # we raise; it need not print
+# sqlglot raises all of these when a function that it knows has the wrong arguments.
+_FAILURES = (SqlglotError, ValueError, LookupError, AttributeError, TypeError)
 _TYPES = {
     pa.types.is_boolean: "BOOLEAN",
     pa.types.is_integer: "BIGINT",
@@ -43,9 +45,7 @@ def translate(text: str, session: Session) -> tuple[str, list[str]]:
         query = _Query(text, session)
         names = [query.spellings.get(each, each) for each in query.tree.named_selects]
         query.spell_as_stored()
-        tree = keep_meanings(query.tree, dialect)
-        sql = tree.sql(dialect, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
-    return sql, names
+        return written(query.tree, dialect), names
 
 
 def would_be_misread(text: str, session: Session) -> bool:
@@ -56,7 +56,10 @@ def would_be_misread(text: str, session: Session) -> bool:
     except NeuromineError:
         return False
     quote = {"duckdb": "[", "mysql": '"'}.get(session.dialect)
-    return quote in query.quotes or any(map(joins_text, query.tree.find_all(exp.Add)))
+    return quote in query.quotes or any(
+        joins_text(node) or (session.dialect == "sqlite" and casts_to_date(node))
+        for node in query.tree.walk()
+    )
 
 
 @contextmanager
@@ -65,15 +68,19 @@ def _as_our_errors() -> Iterator[None]:
         yield
     except RecursionError:
         raise NotTSQLError("The query is nested too deeply to be translated.") from None
-    except SqlglotError as error:
+    except NeuromineError:
+        raise
+    except _FAILURES as error:
         raise NeuromineError(f"The T-SQL cannot be translated: {brief(str(error))}") from None
 
 
 def _parse(text: str) -> exp.Query:
     try:
-        statements = [each for each in sqlglot.parse(text, "tsql") if each]
-    except (SqlglotError, ValueError, LookupError, AttributeError, TypeError) as error:
-        # It raises the others when a function that it knows has the wrong arguments.
+        dialect = Dialect.get_or_raise("tsql")
+        tokens = dialect.tokenize(text)
+        mark_date_functions(tokens)
+        statements = [each for each in dialect.parser().parse(tokens, text) if each]
+    except _FAILURES as error:
         found = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
         place = f', at "{found["highlight"]}" in its line {found["line"]}' if found else ""
         raise NotTSQLError(f"Nor can the query be read as T-SQL{place}.") from None
@@ -92,8 +99,8 @@ class _Query:
         self._session, tree = session, _parse(text)
         self._stored: dict[str, tuple[tuple[str, str], dict[str, pa.Field]]] = {}
         self.quotes = {text[c.this.meta.get("start", 0)] for c in tree.find_all(exp.Column)}
-        written = [*tree.find_all(exp.Column), *tree.find_all(exp.Alias)]
-        self.spellings = {each.alias_or_name.lower(): each.alias_or_name for each in written}
+        named = [*tree.find_all(exp.Column), *tree.find_all(exp.Alias), *tree.selects]
+        self.spellings = {each.alias_or_name.lower(): each.alias_or_name for each in named}
         for name in tree.find_all(exp.Identifier):
             name.set("this", name.name.lower() if not _names_table(name) else name.name)
         for column in tree.find_all(exp.Column):
@@ -107,6 +114,7 @@ class _Query:
         schema = MappingSchema(dict(types), normalize=False)
         self._check_columns(tree)
         tree = qualify(tree, dialect="tsql", schema=schema, expand_alias_refs=False)
+        declare_types(tree)
         self.tree = annotate_types(tree, schema=schema, dialect="tsql")
 
     def _find_tables(self, tree: exp.Query) -> None:
