@@ -7,7 +7,15 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.columns import CYCLES, Coding, Column, CycleCoding, Nested, NumberCoding
+from neuromine.cases.columns import (
+    CYCLES,
+    Coding,
+    Column,
+    CycleCoding,
+    Nested,
+    NumberCoding,
+    StateCoding,
+)
 from neuromine.cases.roles import Assigned
 from neuromine.cases.states import classes, input_states
 from neuromine.cases.uses import Use, period_of
@@ -33,20 +41,27 @@ _SMALLEST_SPAN = 1e-290
 
 
 def fit_columns(
-    table: pa.Table, assigned: Sequence[Assigned], encoding: str, threads: int | None = None
+    table: pa.Table,
+    assigned: Sequence[Assigned],
+    encoding: str,
+    threads: int | None = None,
+    most_states: int | None = None,
 ) -> tuple[Column, ...]:
-    """Every column of the training rows with its role and, if it is used, its coding."""
+    """Every column of the training rows with its role and, if it is used, its coding.
+
+    With `most_states`, a category keeps that many of its commonest values, however rare they are.
+    """
     several = sum(column.role == "target" for column, _ in assigned) > 1
 
     def coded(each: Assigned) -> list[Column]:
         column, use = each
         values = table[column.name]
         if column.role != "target":
-            return [_input(column, values, use, encoding) if each.is_used else column]
-        target = _target(column, values, use)
+            return [_input(column, values, use, encoding, most_states) if each.is_used else column]
+        target = _target(column, values, use, most_states)
         if use.role != "predict" or not several or target.role != "target":
             return [target]
-        also = _input(replace(column, role="input", reason=""), values, use, encoding)
+        also = _input(replace(column, role="input", reason=""), values, use, encoding, most_states)
         return [also, target] if also.coding else [target]
 
     columns = tuple(chain.from_iterable(map_on_threads(coded, assigned, threads)))
@@ -59,7 +74,9 @@ def fit_columns(
     return columns
 
 
-def _input(column: Column, values: Values, use: Use, encoding: str) -> Column:
+def _input(
+    column: Column, values: Values, use: Use, encoding: str, most_states: int | None
+) -> Column:
     coding: Coding | None
     if use.content == "continuous" and use.coding != "thermometer":
         coding = _numbers(column, as_numbers(values), use.coding or encoding)
@@ -71,7 +88,7 @@ def _input(column: Column, values: Values, use: Use, encoding: str) -> Column:
     ):
         coding = _cycle(column, as_numbers(values), use)
     else:
-        coding = input_states(column, values, use)
+        coding = input_states(column, values, use, most_states)
     if coding is None:
         return replace(column, role="ignored", reason="the same in every row")
     if isinstance(column.origin, Nested) and isinstance(coding, NumberCoding):
@@ -80,14 +97,14 @@ def _input(column: Column, values: Values, use: Use, encoding: str) -> Column:
     return replace(column, coding=coding)
 
 
-def _target(column: Column, values: Values, use: Use) -> Column:
+def _target(column: Column, values: Values, use: Use, most_states: int | None) -> Column:
     known = has_value(values)
     if column.origin and len(distinct(values.filter(known))[0]) < 2:
         # One item among many must not stop the rest.
         return replace(column, role="ignored", reason="the same in every training row")
     if use.content == "continuous":
         return _quantity(column, values)
-    return replace(column, coding=classes(column, values, use))
+    return replace(column, coding=classes(column, values, use, most_states))
 
 
 def _cycle(column: Column, numbers: Floats, use: Use) -> CycleCoding | None:
@@ -138,8 +155,10 @@ def _without_strays(numbers: Floats) -> Floats:
 
 
 def tamed(targets: Sequence[Column], answers: Floats) -> Floats:
-    """Encoded targets to learn from, with each quantity's strays pulled in."""
+    """Encoded targets to learn from: strays are pulled in, and a class that was cut is unknown."""
     for target, row in zip(targets, answers, strict=True):
+        if isinstance(target.coding, StateCoding):
+            row[row == len(target.coding.states)] = np.nan
         if isinstance(coding := target.coding, NumberCoding):
             np.clip(
                 row,

@@ -51,7 +51,7 @@ _UNIT, _RANGE_WORDS = re.compile(r"\d\+?\s*([^\W\d]+?)s?\b"), {"to", "or", "and"
 _BELOW = re.compile(r"<|under|less|below|up to", re.IGNORECASE)
 
 
-def classes(column: Column, values: Values, use: Use) -> StateCoding:
+def classes(column: Column, values: Values, use: Use, most: int | None = None) -> StateCoding:
     """A target's classes: in the order of their values, as scikit-learn has them, or as given."""
     coding: StateCoding
     if use.content == "existence-only":
@@ -60,6 +60,10 @@ def classes(column: Column, values: Values, use: Use) -> StateCoding:
         coding = _buckets(column, values.filter(has_value(values)), use)
     else:
         counts = _counted(values.filter(has_value(values)))
+        n_known = counts.total()
+        if most and len(counts) > most:
+            kept = set(_ranked(counts)[:most])
+            counts = Counter({state: count for state, count in counts.items() if state in kept})
         if len(counts) > MOST_CLASSES:
             raise NeuromineError(
                 f'The target "{column.name}" has {len(counts):,} classes; the limit is '
@@ -67,7 +71,9 @@ def classes(column: Column, values: Values, use: Use) -> StateCoding:
             )
         in_order = use.content != "discrete" and column.kind == "text"
         states = [s for s in _order(column, counts, use) if counts[s]] if in_order else [*counts]
-        coding = StateCoding(tuple(states), tuple(counts[state] for state in states))
+        coding = StateCoding(
+            tuple(states), tuple(counts[state] for state in states), n_known - counts.total()
+        )
     present = [state for state, count in zip(coding.states, coding.counts, strict=True) if count]
     if len(present) < 2:
         raise NeuromineError(
@@ -77,7 +83,9 @@ def classes(column: Column, values: Values, use: Use) -> StateCoding:
     return coding
 
 
-def input_states(column: Column, values: Values, use: Use) -> StateCoding | None:
+def input_states(
+    column: Column, values: Values, use: Use, most: int | None = None
+) -> StateCoding | None:
     """None if every row is in one state."""
     usual = {"ordered": "thermometer", "cyclical": "circle"}.get(use.content, "one-hot")
     code, coding = cast(Code, use.coding or usual), None
@@ -86,7 +94,7 @@ def input_states(column: Column, values: Values, use: Use) -> StateCoding | None
     elif use.content in ("discretized", "continuous"):
         coding = _buckets(column, values, use)
     elif code == "one-hot":
-        coding = _pooled(_counted(values))
+        coding = _pooled(_counted(values), most)
     elif column.kind in ("number", "moment", "time") and not (use.order or exceeds_floats(values)):
         coding = _buckets(column, values, use)
     else:
@@ -112,10 +120,19 @@ def _null_last(state: str | None) -> tuple[bool, str]:
     return state is None, state or ""
 
 
-def _pooled(counts: Counter[str | None]) -> StateCoding:
-    ranked = sorted(counts, key=lambda state: (-counts[state], _null_last(state)))
-    kept = ranked
-    if len(ranked) > _STATES_BEFORE_POOLING:
+def _ranked(counts: Counter[str | None]) -> list[str | None]:
+    return sorted(counts, key=lambda state: (-counts[state], _null_last(state)))
+
+
+def _pooled(counts: Counter[str | None], most: int | None) -> StateCoding:
+    """Past `most` values, the rest and NULL are one state. With no `most`, the rare ones are."""
+    kept = ranked = _ranked(counts)
+    if most:
+        named, most = [state for state in ranked if state is not None], min(most, MOST_STATES)
+        if len(named) > most:
+            kept = [*named[:most]]
+            ranked = [*kept, *[None] * (None in counts), *named[most:]]
+    elif len(ranked) > _STATES_BEFORE_POOLING:
         common = sum(counts[state] >= _ROWS_FOR_A_STATE for state in ranked)
         repeated = sum(counts[state] > 1 for state in ranked[:_STATES_BEFORE_POOLING])
         kept = ranked[: min(MOST_STATES, max(1, repeated, common))]
@@ -123,11 +140,12 @@ def _pooled(counts: Counter[str | None]) -> StateCoding:
     states = tuple(sorted(kept, key=_null_last))
     # Values that mostly occur once are names or free text. They are rows, and stay out of a model.
     private = sum(counts[state] == 1 for state in pooled) > max(_ROWS_FOR_A_LIST, len(ranked) / 2)
+    known = [None] * (None in pooled and bool(most)) if private else pooled[:MOST_STATES]
     return StateCoding(
         states,
         tuple(counts[state] for state in states),
         other_count=sum(counts[state] for state in pooled),
-        rare=() if private else tuple(sorted(pooled[:MOST_STATES], key=_null_last)),
+        rare=tuple(sorted(known, key=_null_last)),
     )
 
 

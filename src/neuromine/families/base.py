@@ -1,5 +1,6 @@
 """What every family is given and returns, and the settings that they all have."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.coding import ENCODINGS, fit_columns, tamed
+from neuromine.cases.columns import Column
 from neuromine.cases.encoder import Encoder, encode_targets
-from neuromine.cases.roles import Roles, assign_roles, used_values
+from neuromine.cases.roles import Assigned, Roles, assign_roles, used_values
 from neuromine.cases.splits import shuffled
 from neuromine.cases.strength import strongest_inputs
 from neuromine.cases.tables import MOST_COLUMNS
@@ -62,6 +64,14 @@ class Family:
     def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
         raise TypeError(f"{type(self).__name__} is not a family that can be trained.")
 
+    def code(self, table: pa.Table, assigned: Sequence[Assigned]) -> tuple[Column, ...]:
+        """The columns, with their codings."""
+        return fit_columns(table, assigned, self.encoding, self.threads)
+
+    def parts(self, lesson: Lesson) -> list[subnetworks.Part]:
+        """Which targets share a network. `train` is called once for each part."""
+        return subnetworks.parts_of(lesson)
+
     def check_settings(self) -> None:
         for name, declaration in declared(self).items():
             declaration.check(getattr(self, name))
@@ -83,7 +93,7 @@ class Family:
         order = shuffled(used, len(table), int(seed))
         table = pc.take(table, order, boundscheck=False)
         assigned = strongest_inputs(table, assigned, roles, self.max_inputs, self.threads)
-        columns = fit_columns(table, assigned, self.encoding, self.threads)
+        columns = self.code(table, assigned)
         encoder = Encoder(tuple(column for column in columns if column.role == "input"))
         targets = [column for column in columns if column.role == "target"]
         weights = np.ones(len(table)) if weights is None else weights[order]
@@ -104,7 +114,7 @@ class Family:
         return Fitted(Model(lesson.columns, network), history)
 
     def _train_parts(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
-        parts = subnetworks.parts_of(lesson)
+        parts = self.parts(lesson)
         if len(parts) == 1 and parts[0].seen.all():
             return self.train(lesson, report)
 

@@ -68,6 +68,13 @@ ALGORITHMS = {
             "initial_range": 0.5,
         },
     ),
+    "microsoft_neural_network": Algorithm(
+        "microsoft.family.NeuralNetwork",
+        "Analysis Services' network: one tanh layer, trained by conjugate gradient.",
+    ),
+    "microsoft_logistic_regression": Algorithm(
+        "microsoft.family.LogisticRegression", "The same, with no hidden layer."
+    ),
     "tree": Algorithm("tree.family.Tree", "A decision tree, pruned to the size that tests best."),
 }
 DEFAULT_ALGORITHM = "mlp"

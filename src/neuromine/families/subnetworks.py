@@ -76,12 +76,13 @@ def joined(
         for number in part.targets:
             outputs[number] = [next(answers) + offset for _ in output_sizes(lesson.targets[number])]
     histories = [history for _, history in trained]
+    why = ", so that no target is learned from itself" * any(not p.seen.all() for p in parts)
     return Network(tuple(layers), tuple(i for n in sorted(outputs) for i in outputs[n])), replace(
         histories[0],
         runs=[run for history in histories for run in history.runs],
         weight_log=pa.concat_tables(logs) if logs else None,
         notes=(
-            f"It is {len(parts)} subnetworks, so that no target is learned from itself.",
+            f"It is {len(parts)} subnetworks{why}.",
             *dict.fromkeys(note for history in histories for note in history.notes),
         ),
     )

@@ -12,13 +12,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from statistics import fmean
+from typing import Protocol
 
 from numpy.typing import NDArray
 
 from neuromine.errors import NeuromineError
 from neuromine.threads import thread_count
 from neuromine.training.history import Step
-from neuromine.training.trainer import Epoch, Trainer
+from neuromine.training.trainer import Epoch
 
 _SECONDS_BETWEEN_REPORTS = 0.05
 # Shorter turns than this would spend their time handing the interpreter between threads.
@@ -26,12 +27,32 @@ _SECONDS_PER_TURN = 0.02
 _UNTRAINED = Step(0, math.inf, None, 0.0, 0.0)
 
 
+class Learner(Protocol):
+    """An optimiser at work on one network. `Trainer` says what each of these means."""
+
+    step: int
+    total_steps: int
+
+    @property
+    def weights(self) -> NDArray: ...
+
+    @property
+    def in_mid_epoch(self) -> bool: ...
+
+    @property
+    def finished(self) -> bool: ...
+
+    def advance(self, *, hurry: float, pool: Executor | None, threads: int) -> Epoch | None: ...
+
+    def close_epoch(self) -> Epoch: ...
+
+
 class Committee:
     """`patience` is how many epochs may pass without a new lowest testing error."""
 
     def __init__(
         self,
-        members: Sequence[Trainer],
+        members: Sequence[Learner],
         patience: int,
         observe: Callable[[int, list[NDArray]], None] = lambda number, weights: None,
     ) -> None:

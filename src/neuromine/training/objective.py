@@ -1,5 +1,6 @@
 """A network's error on some cases, as a function of one flat vector of weights."""
 
+import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -54,6 +55,7 @@ class Head(NamedTuple):
     target: int
     mean_layer: int = 0  # for a spread: the prediction whose error it estimates
     scored: bool = True  # whether it counts in the reported error, as well as in the gradient
+    node: int = 0  # which of the layer's nodes, where each answers a question of its own
 
 
 class Objective:
@@ -95,6 +97,14 @@ class Objective:
             board=aligned_zeros((BOARD_SIZE,), np.int64),
         )
 
+    def twin(self) -> "Objective":
+        """The same function, with a workspace for another thread."""
+        twin, task = copy.copy(self), self.task._asdict()
+        for name in ("work", "chosen", "errors", "board"):
+            task[name] = aligned_zeros(task[name].shape, task[name].dtype)
+        twin.task = Task(**task)
+        return twin
+
     def initial_weights(self) -> NDArray:
         """The flat vector. Its first `program.n_free` numbers determine the rest."""
         return self.program.pack().astype(self.dtype)
@@ -110,17 +120,17 @@ class Objective:
         total = run(
             MEASURE, self.task, Update(), Stretch(), np.ascontiguousarray(rows), weights[None]
         )
-        return float(total / self._weight_of(rows))
+        return float(total / self.weight_of(rows))
 
     def error_and_gradient(self, weights: NDArray, rows: Integers) -> tuple[float, NDArray]:
         """The error and its gradient by the free weights, for optimisers that set them."""
-        state, weight = np.array([self.completed(weights), 0 * weights]), self._weight_of(rows)
+        state, weight = np.array([self.completed(weights), 0 * weights]), self.weight_of(rows)
         total = run(
             DIFFERENTIATE, self.task, Update(), Stretch(), np.ascontiguousarray(rows), state
         )
         return total / weight, state[GRADIENT, : self.program.n_free] / weight
 
-    def _weight_of(self, rows: Integers) -> float:
+    def weight_of(self, rows: Integers) -> float:
         return float(self._case_weights[rows].sum())
 
     def _row(self, layer: int) -> int:
@@ -128,7 +138,7 @@ class Objective:
 
     def _head(self, head: Head, first_target: int) -> tuple[int, ...]:
         size = self.program.network.layers[head.layer].size
-        row, mean = self._row(head.layer), self._row(head.mean_layer)
+        row, mean = self._row(head.layer) + head.node, self._row(head.mean_layer)
         return (head.error, row, size, first_target + head.target, mean, head.scored)
 
     def _instructions(self, heads: Sequence[Head], dropping: Collection[int]) -> NDArray:

@@ -1,0 +1,1 @@
+"""The neural network and the logistic regression of SQL Server Analysis Services."""

@@ -1,0 +1,200 @@
+"""Microsoft_Neural_Network and Microsoft_Logistic_Regression, under their parameters' names.
+
+docs/ssas-algorithms.md says which of this Microsoft documents, and which is our choice.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.coding import fit_columns
+from neuromine.cases.columns import Column, NumberCoding, StateCoding
+from neuromine.cases.roles import Assigned, Roles
+from neuromine.cases.states import MOST_STATES
+from neuromine.cases.tables import MOST_COLUMNS
+from neuromine.errors import listed
+from neuromine.families.base import Family, Fitted
+from neuromine.families.lesson import Lesson
+from neuromine.families.microsoft.selection import SCORES, is_passed_over, selected
+from neuromine.families.microsoft.shape import Shape, packed
+from neuromine.families.microsoft.zscores import ZScored
+from neuromine.families.subnetworks import Part
+from neuromine.network.layers import Floats, Integers, Network
+from neuromine.settings import AUTO, Amount, OneOf, Whole, declared, setting
+from neuromine.training.committee import Committee
+from neuromine.training.conjugate import ConjugateGradient
+from neuromine.training.history import WEIGHT_LOGS, History, Progress, Report, WeightLog
+
+_LARGEST = 2**31 - 1
+_PATIENCE = 30
+_MAX_INPUTS = declared(Family)["max_inputs"]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LogisticRegression(Family):
+    holdout_percentage: float = setting(
+        30,
+        Amount(below=100),
+        "The percentage of the training rows that tells when to stop. 0 learns from them all.",
+    )
+    holdout_seed: int = setting(
+        0,
+        Whole(0, 2**32 - 1),
+        "The seed of that split and of the first weights. 0 is random_state.",
+    )
+    maximum_input_attributes: int = setting(
+        255, Whole(0, _LARGEST), "With more input columns, the best are chosen. 0 is no limit."
+    )
+    maximum_output_attributes: int = setting(
+        255,
+        Whole(0, _LARGEST),
+        "With more targets, the best are learned and the rest get their averages. 0 is no limit.",
+    )
+    maximum_states: int = setting(
+        100,
+        Whole(0, _LARGEST),
+        "A category keeps this many of its commonest values, and the rest count as Missing. "
+        f"0 is {MOST_STATES:,}.",
+    )
+    sample_size: int = setting(
+        10_000, Whole(0, _LARGEST), "The most rows that are fitted. 0 is no limit."
+    )
+    feature_selection: str = setting(
+        AUTO,
+        OneOf((AUTO, *SCORES)),
+        "The score by which attributes are chosen. auto is bdeu if all are discrete, and else "
+        "interestingness. Only k2 and bdeu look at the targets.",
+    )
+    epochs: int = setting(500, Whole(1, 10_000_000), "The most steps of conjugate gradient.")
+    weight_log: str = setting(
+        "sample",
+        OneOf(WEIGHT_LOGS),
+        "sample logs up to 256 weights at up to 100 epochs; all logs every one at every epoch.",
+    )
+    max_inputs: int = setting(MOST_COLUMNS, _MAX_INPUTS.domain, _MAX_INPUTS.help)
+
+    def _hidden(self) -> tuple[float, float]:
+        """The hidden layer's ratio, and the strength of its penalty."""
+        return 0.0, 0.0
+
+    def code(self, table: pa.Table, assigned: Sequence[Assigned]) -> tuple[Column, ...]:
+        """Z-scores and plain states, unless another coding is asked for by name."""
+        encoding = "zscore" if self.encoding == AUTO else self.encoding
+        plain = [_as_discrete(each) for each in assigned]
+        columns = fit_columns(
+            table, plain, encoding, self.threads, self.maximum_states or MOST_STATES
+        )
+        return tuple(
+            replace(c, coding=replace(c.coding, cycles=()))
+            if isinstance(c.coding, NumberCoding)
+            else c
+            for c in columns
+        )
+
+    def prepare(self, table: pa.Table, roles: Roles, weights: Floats | None = None) -> Lesson:
+        seeded = replace(self, random_state=self.holdout_seed) if self.holdout_seed else self
+        lesson = Family.prepare(seeded, table, roles, weights)
+        most = self.maximum_input_attributes, self.maximum_output_attributes
+        return selected(lesson, roles, self.feature_selection, most)
+
+    def parts(self, lesson: Lesson) -> list[Part]:
+        passed_over = [i for i, target in enumerate(lesson.targets) if is_passed_over(target)]
+        parts = [
+            Part(numbers, part.seen)
+            for part in super().parts(lesson)
+            for numbers in packed([i for i in part.targets if i not in passed_over], lesson.targets)
+        ]
+        everything = np.ones(len(lesson.encoder.columns), bool)
+        return parts + [Part(passed_over, everything)] * bool(passed_over)
+
+    def learn(self, lesson: Lesson, report: Report = lambda _: None) -> Fitted:
+        model, history = super().learn(lesson, report)
+        return Fitted(model, replace(history, notes=(*_cuts(lesson), *history.notes)))
+
+    def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
+        ratio, decay = self._hidden()
+        shape = Shape(lesson, ratio)
+        if not shape.learns:
+            return shape.finished(shape.network, np.arange(len(lesson.cases))), History()
+        learning, testing, notes = self._split(lesson)
+        objective = shape.objective()
+        program = objective.program
+        coordinates = ZScored(objective, lesson.encoder, decay / len(learning) ** 0.5)
+        learner = ConjugateGradient(objective, learning, testing, self.epochs, coordinates)
+        log = WeightLog(self.weight_log, [np.concatenate(program.slots)], self.epochs)
+        committee = Committee([learner], _PATIENCE, log.note)
+
+        def tell() -> None:
+            latest = [(step.number, step.error) for step in committee.steps[-1:]]
+            report(Progress("Training", committee.share_done, *(latest[0] if latest else ())))
+
+        committee.run(self.threads, self.max_seconds, tell)
+        best, [weights] = committee.best, committee.best_weights
+        if committee.timed_out:
+            notes.append("The cap of max_seconds cut its training short.")
+        elif len(testing) and best.number > self.epochs - _PATIENCE and not learner.converged:
+            notes.append(f"It was still improving after {self.epochs:,} steps; see epochs.")
+        log.note(best.number, [weights], kept=True)
+        trained = program.unpack(weights)
+        return shape.finished(trained, testing if len(testing) else learning), History(
+            runs=[committee.steps],
+            kept_step=best.number,
+            weight_log=log.table([trained.connections()]),
+            notes=tuple(notes),
+        )
+
+    def _split(self, lesson: Lesson) -> tuple[Integers, Integers, list[str]]:
+        """The rows to fit and those that tell when to stop, with a note if they are a sample."""
+        n_rows, notes = len(lesson.cases), []
+        for positions in lesson.positions():
+            n_held = np.count_nonzero(positions < self.holdout_percentage / 100)
+            if 0 < n_held < n_rows:
+                break
+        order = np.argsort(positions, kind="stable")
+        testing, learning = np.split(order, [n_held % n_rows])
+        if 0 < self.sample_size < len(learning):
+            notes.append(
+                f"It was fitted to a sample of {self.sample_size:,} of {len(learning):,} rows; "
+                "sample_size=0 uses them all."
+            )
+            testing = testing[: -(-len(testing) * self.sample_size // len(learning))]
+            learning = learning[-self.sample_size :]
+        return np.sort(learning), np.sort(testing), notes
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NeuralNetwork(LogisticRegression):
+    hidden_node_ratio: float = setting(
+        4.0,
+        Amount(),
+        "The hidden layer has this times √(input neurons × output neurons) nodes. 0 is none.",
+    )
+    weight_decay: float = setting(
+        1.0, Amount(), "The strength of the penalty on the hidden layer's weights. 0 is none."
+    )
+
+    def _hidden(self) -> tuple[float, float]:
+        return self.hidden_node_ratio, self.weight_decay
+
+
+def _as_discrete(assigned: Assigned) -> Assigned:
+    """Analysis Services takes no notice of order. A coding or a period is our own, and stays."""
+    column, use = assigned
+    if use.content in ("ordered", "cyclical") and not use.coding and len(use.order) != 1:
+        return Assigned(column, replace(use, content="discrete", order=()))
+    return assigned
+
+
+def _cuts(lesson: Lesson) -> Iterator[str]:
+    """What maximum_states and maximum_output_attributes have cost."""
+    for column in {c.name: c for c in (*lesson.encoder.columns, *lesson.targets)}.values():
+        if isinstance(coding := column.coding, StateCoding) and coding.other_count:
+            fate = "are never predicted" if column.role == "target" else "count as Missing"
+            yield (
+                f"{column.name} keeps its {len(coding.states):,} commonest states; the rest "
+                f"{fate} ({coding.other_count:,} rows). See maximum_states."
+            )
+    if passed_over := [target.name for target in lesson.targets if is_passed_over(target)]:
+        yield f"Past maximum_output_attributes, these get their averages: {listed(passed_over)}."

@@ -1,0 +1,148 @@
+"""The layers of one subnetwork: inputs, tanh, a sigmoid per state or quantity, and the answers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from neuromine.cases.columns import Column, ExistenceCoding, NumberCoding, StateCoding
+from neuromine.errors import NeuromineError
+from neuromine.families.lesson import Lesson
+from neuromine.families.microsoft.selection import is_passed_over
+from neuromine.families.mlp.assembly import output_line
+from neuromine.kernels import codes
+from neuromine.model import output_sizes
+from neuromine.network.forward import Forward
+from neuromine.network.layers import Floats, Integers, Layer, Links, Network
+from neuromine.training.objective import Cases, Head, Objective
+
+MOST_OUTPUT_NEURONS = 500
+_MOST_WEIGHTS = 20_000_000
+_SMALLEST_SPREAD = 1e-7
+# The deviation of a hidden node's sum at the start: enough to be on the bends of its tanh.
+_FIRST_SPREAD = 2.0
+
+
+def tells_existence(column: Column) -> bool:
+    """Whether its two states are Missing and Existing."""
+    return bool(column.basket) or isinstance(column.coding, ExistenceCoding)
+
+
+def output_neurons(target: Column) -> int:
+    """As Analysis Services counts them: each state or the value, and Missing."""
+    if isinstance(target.coding, StateCoding) and not tells_existence(target):
+        return len(target.coding.states) + 1
+    return 2
+
+
+def packed(numbers: Iterable[int], targets: Sequence[Column]) -> list[list[int]]:
+    """These targets in groups of up to 500 output neurons. A target is never divided."""
+    groups, room = list[list[int]](), 0
+    for number in numbers:
+        if output_neurons(targets[number]) > room:
+            groups.append([])
+            room = MOST_OUTPUT_NEURONS
+        groups[-1].append(number)
+        room -= output_neurons(targets[number])
+    return groups
+
+
+class Shape:
+    """An untrained subnetwork, with weights meant for z-scored inputs, and its error function.
+
+    Each state's sigmoid learns by cross-entropy whether the case has it. A quantity's is followed
+    by a fixed line to the z-score, which learns by squared error.
+    """
+
+    def __init__(self, lesson: Lesson, hidden_node_ratio: float) -> None:
+        self._lesson, self._random = lesson, np.random.default_rng(lesson.seed)
+        labels = lesson.encoder.labels
+        self._layers = [Layer("input", len(labels), "input", labels=labels)]
+        self._heads: list[Head] = []
+        self._answers: list[Floats] = []
+        self._frozen: list[int] = []
+        self.learns = not all(map(is_passed_over, lesson.targets))
+        self._sources: tuple[int, ...] = (0,) * self.learns
+        if hidden_node_ratio and self.learns:
+            self._sources = (self._add_hidden(hidden_node_ratio),)
+        pairs = zip(lesson.targets, lesson.cases.targets, strict=True)
+        outputs = [self._add_output(target, answers) for target, answers in pairs]
+        self.network = Network(tuple(self._layers), tuple(outputs))
+
+    def objective(self, dtype: type = np.float32) -> Objective:
+        own = self._lesson.cases
+        cases = Cases(own.fields, own.groups, np.array(self._answers), own.weights)
+        return Objective(self.network, self._heads, cases, frozen=self._frozen, dtype=dtype)
+
+    def _add(self, layer: Layer) -> int:
+        self._layers.append(layer)
+        return len(self._layers) - 1
+
+    def _add_hidden(self, ratio: float) -> int:
+        n_inputs, n_outputs = self._layers[0].size, sum(map(output_neurons, self._lesson.targets))
+        wanted = ratio * (n_inputs * n_outputs) ** 0.5
+        if (weights := wanted * (n_inputs + n_outputs)) > _MOST_WEIGHTS:
+            raise NeuromineError(
+                f"A hidden_node_ratio of {ratio:g} asks for about {weights:,.0f} weights; the "
+                f"limit is {_MOST_WEIGHTS:,}. Lower it, maximum_states or maximum_input_attributes."
+            )
+        size = max(1, round(wanted))
+        matrix = _FIRST_SPREAD * self._random.normal(size=(size, n_inputs)) / n_inputs**0.5
+        bias = self._random.normal(size=size)
+        return self._add(Layer("hidden", size, "dot", (0,), Links.of(matrix), bias, "tanh"))
+
+    def _add_output(self, target: Column, answers: Floats) -> int:
+        """It starts at the target's average, and stays there if it has nothing to read."""
+        size, (slope, offset) = output_sizes(target)[0], output_line(target, "sigmoid")
+        labels: tuple[str, ...] = (target.name,)
+        means = np.array([-offset / slope])
+        if isinstance(coding := target.coding, StateCoding):
+            labels = tuple(f"{target.name} = {state}" for state in coding.states[-size:])
+            means = (np.maximum(coding.counts, 0.5) / sum(coding.counts))[-size:]
+        width = sum(self._layers[source].size for source in self._sources)
+        links, bias = Links.of(np.zeros((size, width))), np.log(means / (1 - means))
+        name = f"output {target.name}"
+        output = self._add(
+            Layer(name, size, "dot", self._sources, links, bias, "sigmoid", labels=labels)
+        )
+        if isinstance(coding, StateCoding):
+            for node, state in enumerate(range(len(coding.states))[-size:]):
+                self._heads.append(
+                    Head(codes.BINARY_ENTROPY, output, len(self._answers), node=node)
+                )
+                self._answers.append(np.where(np.isnan(answers), np.nan, answers == state))
+            return output
+        links, name = Links.of([[slope]]), f"predicted {target.name}"
+        line = self._add(Layer(name, 1, "dot", (output,), links, np.array([offset]), labels=labels))
+        self._frozen.append(line)
+        self._heads.append(Head(codes.SQUARED, line, len(self._answers)))
+        self._answers.append(answers)
+        return line
+
+    def finished(self, trained: Network, rows: Integers) -> Network:
+        """Make the states' outputs sum to 1, and give each quantity its error on these rows."""
+        layers, outputs, cases = list(trained.layers), [], self._lesson.cases
+        for number, index in enumerate(trained.outputs):
+            target, own = self._lesson.targets[number], layers[index]
+            if isinstance(target.coding, NumberCoding):
+                layers[index] = own = self.network.layers[index]  # the line, before any rounding
+                so_far = Network(tuple(layers), (index,))
+                [predicted] = Forward(so_far, cases.groups)(cases.fields[:, rows])
+                misses = predicted - cases.targets[number, rows]
+                layers.append(_spread(f"stdev {target.name}", misses, cases.weights[rows]))
+                outputs += [index, len(layers) - 1]
+            elif own.size > 1:
+                name, links = f"predicted {target.name}", Links.of(*[np.eye(own.size)] * 2)
+                share = replace(own, name=name, sources=(index,), links=links, bias=None)
+                layers.append(replace(share, activation="share"))
+                outputs.append(len(layers) - 1)
+            else:
+                outputs.append(index)
+        return Network(tuple(layers), tuple(outputs))
+
+
+def _spread(name: str, misses: Floats, weights: Floats) -> Layer:
+    """The root mean square; with nothing to go on, the target's own deviation."""
+    known = ~np.isnan(misses)
+    squared = np.average(misses[known] ** 2, weights=weights[known]) if known.any() else 1.0
+    return Layer(name, 1, bias=np.array([max(squared**0.5, _SMALLEST_SPREAD)]), labels=(name,))
