@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from neuromine.cli.app import command, print_json
 from neuromine.cli.options import (
@@ -34,12 +34,28 @@ def models(*, mine: "Mine", as_json: Json = False) -> None:
 def show(
     *,
     name: Name,
+    content: Annotated[
+        bool,
+        Option("--content", help="Show every node and weight, as Analysis Services' CONTENT does."),
+    ] = False,
     mine: "Mine",
     as_json: Json = False,
 ) -> None:
     """Show a model's rows, scores, columns, layers and settings."""
+    from neuromine.ssas.content import content_rowset
+    from neuromine.ssas.content_text import content_text, named_content
+
     model = mine.model(name)
-    print_json(model.to_dict()) if as_json else print(model.show())
+    if content:
+        rowset = content_rowset(model.model, model.name, str(mine.store.database))
+        print_json(named_content(rowset)) if as_json else print(content_text(rowset))
+    elif as_json:
+        print_json(model.to_dict())
+    else:
+        print(model.show())
+        if model.record.algorithm.startswith("microsoft_"):
+            tree = content_text(content_rowset(model.model, model.name, ""), short=True)
+            print(f"\nContent (--content has every node and weight)\n{tree}")
 
 
 @command

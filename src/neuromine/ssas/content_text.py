@@ -1,0 +1,81 @@
+"""The CONTENT rowset for people to read: its tree, with names beside the ids."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.errors import printable
+from neuromine.insight.summary import number_text
+from neuromine.ssas.content_nodes import NodeType, ValueType
+
+Row = dict[str, Any]
+_FEW = 3
+
+
+def named_content(rowset: pa.Table) -> list[Row]:
+    """The rows, ready for JSON. Each gains a NAME, and each weight the NAME of its source."""
+    rows: list[Row] = rowset.to_pylist()
+    names = {row["NODE_NAME"]: _name(row) for row in rows} | {"": "bias"}
+    for row in rows:
+        row["NAME"] = names[row["NODE_NAME"]]
+        for entry in row["NODE_DISTRIBUTION"]:
+            if entry["VALUETYPE"] == ValueType.COEFFICIENT:
+                entry["NAME"] = names[entry["ATTRIBUTE_NAME"]]
+    return rows
+
+
+def content_text(rowset: pa.Table, *, short: bool = False) -> str:
+    """The short form has a few nodes of each layer, and no distributions."""
+    if short:
+        nothing = pa.repeat(pa.scalar([], rowset["NODE_DISTRIBUTION"].type), len(rowset))
+        rowset = rowset.drop_columns("NODE_DISTRIBUTION").append_column(
+            "NODE_DISTRIBUTION", nothing
+        )
+    children: dict[str | None, list[Row]] = {}
+    for row in named_content(rowset):
+        children.setdefault(row["PARENT_UNIQUE_NAME"], []).append(row)
+
+    def lines(row: Row, indent: str) -> Iterator[str]:
+        yield f"{indent}{row['NODE_NAME']}  {row['NAME']}"
+        indent += "  "
+        for entry in row["NODE_DISTRIBUTION"]:
+            yield f"{indent}  {_entry_text(entry)}"
+        own = children.get(row["NODE_NAME"], [])
+        most = _FEW + 2 * (row["NODE_TYPE"] == NodeType.MODEL)
+        shown = own[:most] if short and len(own) > most + 1 else own
+        for child in shown:
+            yield from lines(child, indent)
+        if len(shown) < len(own):
+            yield f"{indent}and {len(own) - len(shown):,} more"
+
+    [root] = children[None]
+    return "\n".join(printable(line).replace("\n", "\\n") for line in lines(root, "  " * short))
+
+
+def _name(row: Row) -> str:
+    type, description = NodeType(row["NODE_TYPE"]), row["NODE_DESCRIPTION"]
+    kind = type.name.lower().replace("_", " ")
+    if type == NodeType.MODEL:
+        return f"model {row['MODEL_NAME']}"
+    if type == NodeType.SUBNETWORK:
+        return f"subnetwork {int(row['NODE_NAME'][1:9], 16)}"
+    if type == NodeType.HIDDEN and description == row["NODE_RULE"]:
+        return f"hidden node {description}"
+    if type in (NodeType.INPUT, NodeType.HIDDEN, NodeType.OUTPUT):
+        return str(description)
+    return f"{kind}: {description}" if description else kind
+
+
+def _entry_text(entry: Row) -> str:
+    name, value = entry["ATTRIBUTE_NAME"], entry["ATTRIBUTE_VALUE"]
+    if entry["VALUETYPE"] == ValueType.COEFFICIENT:
+        return f"{float(value):+10.4g}  {name:17}  {entry['NAME']}"
+    facts = [f"{name}={value}"]
+    if entry["VALUETYPE"] in (ValueType.CONTINUOUS, ValueType.STATISTIC):
+        facts = [name if value is None else f"{name}: {value}"]
+    if entry["SUPPORT"] is not None and entry["VALUETYPE"] != ValueType.STATISTIC:
+        facts.append(f"{entry['SUPPORT']:,.0f} cases ({entry['PROBABILITY']:.1%})")
+    if entry["VARIANCE"]:
+        facts.append(f"variance {number_text(entry['VARIANCE'])}")
+    return ", ".join(facts)
