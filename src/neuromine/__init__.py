@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neuromine.errors import NeuromineError
+from neuromine.errors import DMXError, NeuromineError
 
 if TYPE_CHECKING:
     from neuromine.families.estimators import MLPClassifier, MLPRegressor
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from neuromine.stored_model import StoredModel
 
 __all__ = [
+    "DMXError",
     "MLPClassifier",
     "MLPRegressor",
     "Mine",

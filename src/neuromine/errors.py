@@ -9,6 +9,17 @@ class NeuromineError(ValueError):
     """A mistake that the user can mend. The message names the place, the value and the fix."""
 
 
+class DMXError(NeuromineError):
+    """A mistake at a place in a DMX script, counting from 1."""
+
+    def __init__(self, reason: str, line: int, column: int) -> None:
+        super().__init__(reason, line, column)
+        self.reason, self.line, self.column = reason, line, column
+
+    def __str__(self) -> str:
+        return f"Line {self.line}, column {self.column}: {self.reason}"
+
+
 def printable(text: str) -> str:
     """Control characters spelt out, so that a user's value cannot steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

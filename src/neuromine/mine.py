@@ -1,9 +1,10 @@
 """The public API: a connection to a database, and handles on the models stored there."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -32,6 +33,9 @@ from neuromine.insight.tree import TreeFindings, find_trees
 from neuromine.stored_model import Location, StoredModel
 from neuromine.stored_model.comparing import compare
 from neuromine.training.history import History, Report
+
+if TYPE_CHECKING:
+    from neuromine.ssas.session import DMXSession, Result
 
 DEFAULT_DATABASE = "neuromine.duckdb"
 Names = str | Sequence[str] | None
@@ -63,6 +67,8 @@ class Mine:
         self.close()
 
     def close(self) -> None:
+        if "_dmx" in vars(self):
+            self._dmx.close()
         self.database.close()
         self.store.database.close()
 
@@ -200,6 +206,30 @@ class Mine:
         return StoredModel(
             self.database, self.store, self.store.save(record, model, History()), model
         )
+
+    def dmx(self, script: str, /, **parameters: Any) -> pa.Table:
+        """Run DMX. Keywords bind its @parameters; one that stands for rows takes any source.
+
+        The result is that of the last query or, if there is none, a `message` per statement.
+        """
+        results = list(self.dmx_results(script, **parameters))
+        answers = [result.rows for result in results if result.rows is not None]
+        messages = pa.array([result.message for result in results], pa.string())
+        return answers[-1] if answers else pa.table({"message": messages})
+
+    def dmx_results(self, script: str, /, **parameters: Any) -> Iterator["Result"]:
+        """Run a script a statement at a time, giving each one's `rows` or `message`."""
+        return self._dmx.run(script, parameters)
+
+    def add_data_source(self, name: str, db: Location) -> None:
+        """Name a database for OPENQUERY, for as long as this connection lasts."""
+        self._dmx.data_sources[name] = open_database(db)
+
+    @cached_property
+    def _dmx(self) -> "DMXSession":
+        from neuromine.ssas.session import DMXSession
+
+        return DMXSession(self.database, self.store)
 
     def tables(self) -> list[str]:
         """The database's tables and views, other than the store's."""

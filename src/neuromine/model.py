@@ -251,7 +251,7 @@ class Model:
                 chosen = coding.chosen(states)
                 label = self.labels[prediction.name].take(chosen)
                 added += [label, states[np.arange(len(chosen)), chosen], *states.T]
-        added.append(self._warnings(flagged))
+        added.append(self.warnings(flagged))
         return pa.Table.from_arrays([*table.columns, *added], names=[*source_names, *names])
 
     def _next_item(self, prediction: Prediction, answers: list[Any], cases: pa.Table) -> list[Any]:
@@ -263,7 +263,7 @@ class Model:
         winner = pa.array(open_items.argmax(0), mask=best < 0)
         return [self.labels[prediction.name].take(winner), pa.array(best, mask=best < 0), *items]
 
-    def _warnings(self, flagged: NDArray[np.bool_]) -> pa.Array:
+    def warnings(self, flagged: NDArray[np.bool_]) -> pa.Array:
         """The flagged columns' names, in source order. Each distinct pattern is worded once."""
         rows = np.flatnonzero(flagged.any(axis=0))
         if not len(rows):

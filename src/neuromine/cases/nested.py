@@ -46,7 +46,7 @@ def plan_nested(
 ) -> Plan:
     """`use` is what was said of the nested table, and `uses` of its columns."""
     link, parent = _link(name, cases, child, uses)
-    case, own = _matches(cases[parent], child[link])
+    case, own = matches(cases[parent], child[link])
     if not (case >= 0).any():
         raise NeuromineError(
             f'No row of the nested table "{name}" belongs to a case: none has a {link} that is '
@@ -181,7 +181,7 @@ def _comparable(values: Values, other: Values) -> Values:
     return pa.array(states, pa.string()).take(places)
 
 
-def _matches(parents: Values, links: Values) -> tuple[Integers, Integers]:
+def matches(parents: Values, links: Values) -> tuple[Integers, Integers]:
     """For each child row and each case, the number of its key. NULL matches nothing, as in SQL."""
     keys, own = distinct(_comparable(parents, links))
     links = _comparable(links, parents)
@@ -198,7 +198,7 @@ def nested_columns(cases: pa.Table, child: pa.Table, wanted: Sequence[Nested]) -
             raise NeuromineError(f'The nested table "{wanted[0].table}" needs the column "{name}".')
         return child[found]
 
-    case, own = _matches(cases[wanted[0].parent], column(wanted[0].link))
+    case, own = matches(cases[wanted[0].parent], column(wanted[0].link))
     items = tuple(dict.fromkeys(origin.item for origin in wanted if origin.item is not None))
     rows: dict[str | None, Integers] = {None: np.flatnonzero(case >= 0)}
     if key := next((origin.key for origin in wanted if origin.key is not None), None):

@@ -150,3 +150,18 @@ WEIGHT_LOG = Table(
 
 # Each comes after the tables that it refers to.
 MODEL_TABLES = (MODELS, COLUMNS, LAYERS, NODES, WEIGHTS, KNOTS, STEPS, WEIGHT_LOG)
+
+# DMX's structures. These tables are made when the first one is.
+STRUCTURES = Table(
+    "neuromine_structures",
+    {"structure_id": WHOLE, "name": TEXT, "cases_table": TEXT, "definition": TEXT},
+    key=("structure_id",),
+    optional=("cases_table",),
+)
+MINING_MODELS = Table(
+    "neuromine_mining_models",
+    {"structure_id": WHOLE, "number": WHOLE, "name": TEXT, "definition": TEXT},
+    key=("structure_id", "number"),
+    references=((("structure_id",), STRUCTURES),),
+)
+CASES_PREFIX = "neuromine_cases_"

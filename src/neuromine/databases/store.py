@@ -1,6 +1,8 @@
 """Named, versioned models, kept as ordinary tables."""
 
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,6 +20,7 @@ from neuromine.databases.model_rows import (
 from neuromine.databases.record import Record, split_label
 from neuromine.databases.schema import FORMAT, FORMAT_VERSION, MODEL_TABLES, MODELS, Table
 from neuromine.errors import NeuromineError, listed, suggestion
+from neuromine.export.sql import dialect_named
 from neuromine.model import Model
 from neuromine.training.history import History
 
@@ -27,6 +30,7 @@ _JSON_FIELDS = ("settings", "split", "scores", "notes", "suspects", "request")
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.writes = 0  # made through this object, for those who keep what they read
 
     def records(self) -> list[Record]:
         """Every complete version of every model, oldest first."""
@@ -55,40 +59,59 @@ class Store:
 
     def save(self, record: Record, model: Model, history: History) -> Record:
         """Add the next version of `record.name`, whole or not at all."""
+        with self.writing() as session:
+            return self.save_in(session, record, model, history)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """A transaction that has the store to itself, and makes it if need be."""
+        try:
+            with self.database.session(write=True) as session:
+                session.lock_store()
+                if not self._exists(session):
+                    _create(session)
+                yield session
+        finally:
+            self.writes += 1
+
+    def save_in(self, session: Session, record: Record, model: Model, history: History) -> Record:
         rows = model_rows(model) | history_rows(history)
-        with self.database.session(write=True) as session:
-            session.lock_store()
-            if not self._exists(session):
-                _create(session)
-            records = self._records(session)
-            earlier = _named(records, record.name)
-            record = replace(
-                record,
-                model_id=1 + max((other.model_id for other in records), default=0),
-                name=earlier[0].name if earlier else record.name,
-                version=1 + max((other.version for other in earlier), default=0),
-            )
-            row = {k: as_json(v) if k in _JSON_FIELDS else v for k, v in asdict(record).items()}
-            session.insert(MODELS, pa.Table.from_pylist([row], MODELS.schema))
-            for table in MODEL_TABLES:
-                if own := rows.get(table.name):
-                    model_id = pa.array(np.full(len(own), record.model_id))
-                    own = own.add_column(0, "model_id", model_id).cast(table.schema)
-                    order = [(name, "ascending") for name in table.key]  # an index grows quicker
-                    session.insert(table, own.sort_by(order) if order else own)
+        records = self._records(session)
+        earlier = _named(records, record.name)
+        record = replace(
+            record,
+            model_id=1 + max((other.model_id for other in records), default=0),
+            name=earlier[0].name if earlier else record.name,
+            version=1 + max((other.version for other in earlier), default=0),
+        )
+        row = {k: as_json(v) if k in _JSON_FIELDS else v for k, v in asdict(record).items()}
+        session.insert(MODELS, pa.Table.from_pylist([row], MODELS.schema))
+        for table in MODEL_TABLES:
+            if own := rows.get(table.name):
+                model_id = pa.array(np.full(len(own), record.model_id))
+                own = own.add_column(0, "model_id", model_id).cast(table.schema)
+                order = [(name, "ascending") for name in table.key]  # an index grows quicker
+                session.insert(table, own.sort_by(order) if order else own)
         return _record_from(row)
 
     def drop(self, label: str) -> list[Record]:
         """Delete one version, or under a bare name every version. Returns what is gone."""
         with self.database.session() as session:
             self._matching(session, label)
-        with self.database.session(write=True) as session:
-            session.lock_store()
+        with self.writing() as session:
             doomed = self._matching(session, label)
-            ids = ", ".join(str(record.model_id) for record in doomed)
-            for table in reversed(MODEL_TABLES):
-                session.execute(f"DELETE FROM {table.name} WHERE model_id IN ({ids})")
+            _delete(session, doomed)
         return doomed
+
+    def drop_in(self, session: Session, names: Sequence[str]) -> None:
+        """Every version, if there is any, of each of these."""
+        records = self._records(session)
+        _delete(session, [record for name in names for record in _named(records, name)])
+
+    def rename_in(self, session: Session, name: str, new_name: str) -> None:
+        ids = ", ".join(str(record.model_id) for record in self._matching(session, name))
+        text = dialect_named(session.dialect).text(new_name)
+        session.execute(f"UPDATE {MODELS.name} SET name = {text} WHERE model_id IN ({ids})")
 
     def _exists(self, session: Session) -> bool:
         """Whether there is a store. One that this release cannot use whole is an error."""
@@ -147,6 +170,12 @@ class Store:
             return rows.cast(table.schema.remove(0))
         except pa.ArrowException as error:  # SQLite lets any value into any column
             raise NeuromineError(f"{table.name} is damaged in {self.database}: {error}") from None
+
+
+def _delete(session: Session, records: Sequence[Record]) -> None:
+    ids = ", ".join(str(record.model_id) for record in records)
+    for table in reversed(MODEL_TABLES) if records else ():
+        session.execute(f"DELETE FROM {table.name} WHERE model_id IN ({ids})")
 
 
 def _absent(session: Session) -> list[Table]:

@@ -25,6 +25,7 @@ class Split:
     holdout: float | None = None  # a percentage; None leaves it to the size of the table
     order_by: str | None = None
     group_by: str | None = None
+    tested_by: str | None = None  # a column that is true in the holdout
 
     def __post_init__(self) -> None:
         percent = self.holdout
@@ -52,6 +53,8 @@ class Split:
         return "held-out rows"
 
     def held_out(self, table: pa.Table, assigned: Sequence[Assigned]) -> NDArray[np.bool_]:
+        if self.tested_by is not None:
+            return np.asarray(table[self.tested_by], bool)
         share = self.percent(len(table)) / 100
         if not share:
             return np.zeros(len(table), bool)

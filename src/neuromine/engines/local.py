@@ -49,7 +49,9 @@ class Job:
         if not any(use.is_target for _, use in self.request.said):
             raise NeuromineError("Name the column to predict with --target (in Python, target=).")
         order_by, group_by = self.request.order_by, self.request.group_by
-        split = Split(int(family.random_state), self.holdout, order_by, group_by)
+        split = Split(
+            int(family.random_state), self.holdout, order_by, group_by, self.request.tested_by
+        )
         object.__setattr__(self, "split", split)
 
 
@@ -85,7 +87,12 @@ def train(
         algorithm=job.algorithm.lower(),
         settings={k: v for k, v in (settings | fitted.history.chosen).items() if v is not None},
         source=source.description,
-        split=asdict(split) | {"holdout": split.percent(len(table))},
+        split=asdict(split)
+        | {
+            "holdout": min(90, round(100 * held.mean()))
+            if split.tested_by
+            else split.percent(len(table))
+        },
         rows_read=len(source.table),
         rows_trained=len(training),
         rows_held_out=int(held.sum()),

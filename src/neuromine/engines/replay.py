@@ -59,4 +59,8 @@ class Replay:
 def replay(record: Record, source: Source, nested: Mapping[str, Source]) -> Replay:
     prepared = prepare(source, nested, Request.from_dict(record.request))
     seed, holdout = record.split["seed"], record.split["holdout"]
-    return Replay(record, prepared, Split(seed, holdout, prepared.order_by, prepared.roles.group))
+    return Replay(
+        record,
+        prepared,
+        Split(seed, holdout, prepared.order_by, prepared.roles.group, record.split["tested_by"]),
+    )

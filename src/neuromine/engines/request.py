@@ -21,6 +21,7 @@ class Request:
     order_by: str | None = None
     group_by: str | None = None
     reading: Reading = field(default_factory=Reading)
+    tested_by: str | None = None  # a column that marks the holdout, as a mining structure has
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Request":
@@ -51,4 +52,5 @@ class Request:
             data["order_by"],
             data["group_by"],
             Reading(**data["reading"]),
+            data["tested_by"],
         )

@@ -76,6 +76,10 @@ class Handle:
         request = self.record.request
         if source is None and self._sources:
             return replay(self.record, *self._sources)
+        if source is None and request.get("structure"):
+            from neuromine.ssas.objects import training_sources
+
+            return replay(self.record, *training_sources(self._store, self.name))
         if not request:
             raise NeuromineError(f"{self.record.label} was imported, without its training rows.")
         given = {name: value for name, value in reading.items() if value}

@@ -1,0 +1,122 @@
+"""A trained model's columns as DMX names them, whether DMX made it or not."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.columns import BucketCoding, Column, Nested, StateCoding
+from neuromine.cases.encoder import StateNumbers, bind
+from neuromine.cases.tables import as_column, find_column
+from neuromine.cases.values import SECONDS_PER_DAY, state_text, states_as
+from neuromine.databases.record import Record
+from neuromine.errors import NeuromineError, suggestion
+from neuromine.model import Model
+from neuromine.network.layers import Floats
+from neuromine.ssas.definitions import MiningModel, Structure
+
+
+@dataclass(frozen=True)
+class NestedTable:
+    name: str
+    columns: list[Column]  # those of the model that come from it
+
+    @cached_property
+    def origins(self) -> list[tuple[Column, Nested]]:
+        return [(c, c.origin) for c in self.columns if isinstance(c.origin, Nested)]
+
+    @cached_property
+    def origin(self) -> Nested:
+        """One that knows the key, if there is a key."""
+        return max((origin for _, origin in self.origins), key=lambda origin: bool(origin.key))
+
+    @property
+    def key(self) -> str | None:
+        return self.origin.key
+
+    @cached_property
+    def items(self) -> list[str]:
+        return list(dict.fromkeys(o.item for _, o in self.origins if o.item is not None))
+
+    @cached_property
+    def names(self) -> list[str]:
+        values = (origin.value for _, origin in self.origins)
+        return [name for name in dict.fromkeys([self.key, *values]) if name]
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model that is ready for queries. One made outside DMX has no definition or structure."""
+
+    record: Record
+    model: Model
+    definition: MiningModel | None = None
+    structure: Structure | None = None
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @cached_property
+    def scalars(self) -> dict[str, Column]:
+        """Every column of the case. A target's entry comes after its entry as an input."""
+        return {
+            c.name: c
+            for c in self.model.columns
+            if not isinstance(c.origin, Nested) and c.name[:1] != "$"
+        }
+
+    @cached_property
+    def tables(self) -> dict[str, NestedTable]:
+        columns: dict[str, list[Column]] = {}
+        for column in self.model.columns:
+            if isinstance(column.origin, Nested):
+                columns.setdefault(column.origin.table, []).append(column)
+        return {name: NestedTable(name, own) for name, own in columns.items()}
+
+    def find(self, name: str) -> Column | NestedTable | None:
+        if found := find_column(name, self.tables):
+            return self.tables[found]
+        return self.scalars[found] if (found := find_column(name, self.scalars)) else None
+
+    def lacking(self, name: str) -> str:
+        hint = suggestion(name, [*self.scalars, *self.tables])
+        return f'The model "{self.name}" has no column "{name}".{hint}'
+
+
+def state_values(column: Column) -> pa.Array:
+    """A category's states in their own type. A bucket is its midpoint."""
+    coding = column.coding
+    assert isinstance(coding, StateCoding)
+    if isinstance(coding, BucketCoding):
+        return in_units(column, bucket_bounds(coding).mean(axis=0))
+    return states_as([s for s in coding.states if s is not None], column.label_type)
+
+
+def bucket_bounds(coding: BucketCoding) -> Floats:
+    """(2, buckets)."""
+    return np.array([[coding.least, *coding.edges], [*coding.edges, coding.most]])
+
+
+def in_units(column: Column, numbers: Floats) -> pa.Array:
+    if column.kind != "moment":
+        return pa.array(numbers, pa.float64())
+    return pa.array(np.round(numbers * SECONDS_PER_DAY).astype(np.int64), pa.timestamp("s"))
+
+
+def state_number(column: Column, state: Any) -> int:
+    """A state by its name in any case, by its meaning, or by a number in its bucket."""
+    coding = column.coding
+    assert isinstance(coding, StateCoding)
+    names = [each for each in coding.states if each is not None]
+    if found := find_column(str(state_text(state)), names):
+        return coding.states.index(found)
+    [values] = bind(pa.table({column.name: as_column([state])}), [column])
+    [place], _ = StateNumbers(column, coding)(values)
+    if place >= len(coding.states):
+        raise NeuromineError(
+            f'"{column.name}" has no state "{state}".{suggestion(str(state), names)}'
+        )
+    return int(place)

@@ -1,0 +1,180 @@
+"""Structures, their models' definitions and their cached cases, in the store's database."""
+
+import json
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.databases.connection import Session
+from neuromine.databases.model_rows import as_json
+from neuromine.databases.schema import CASES_PREFIX, MINING_MODELS, STRUCTURES, Table
+from neuromine.databases.store import Store
+from neuromine.errors import NeuromineError
+from neuromine.ssas.definitions import Structure, StructureColumn, structure_from
+from neuromine.ssas.rows import as_type, nest, unnest
+
+TEST, _CASE, _ROW = "$test", "$case", "$row"
+_LONGEST_NAME = 50
+
+
+class Catalog:
+    """A model is trained when the store has a version under its name."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @property
+    def name(self) -> str:
+        """The database's, without its place."""
+        return re.split(r"[/\\]", str(self.store.database).partition("?")[0])[-1].split(".")[0]
+
+    def structures(self) -> list[Structure]:
+        with self.store.database.session() as session:
+            return list(self._structures(session).values())
+
+    def cases(self, structure: Structure) -> pa.Table:
+        """Its columns, with nested tables as lists, then whether each case is for testing."""
+        if structure.cases_table is None:
+            raise NeuromineError(
+                f'The structure "{structure.name}" holds no cases. Fill it with INSERT INTO.'
+            )
+        with self.store.database.session() as session:
+
+            def read(name: str) -> list[pa.ChunkedArray]:
+                rows = session.read(f"SELECT * FROM {session.quoted(name)}")
+                return list(rows.sort_by(rows.schema.names[0]).columns[1:])
+
+            test, *scalars = read(structure.cases_table)
+            columns = {}
+            for number, column in enumerate(structure.columns):
+                if not column.columns:
+                    columns[column.name] = as_type(column.name, scalars.pop(0), column.type)
+                    continue
+                cases, *own = read(f"{structure.cases_table}_{number}")
+                typed = {
+                    c.name: as_type(c.name, v, c.type)
+                    for c, v in zip(column.columns, own, strict=True)
+                }
+                columns[column.name] = nest(pa.table(typed), np.asarray(cases, np.int64), len(test))
+        return pa.table(columns | {TEST: as_type(TEST, test, "BOOLEAN")})
+
+    @contextmanager
+    def changing(
+        self, old: Structure | None, new: Structure | None, cases: pa.Table | None = None
+    ) -> Iterator[Session]:
+        """Put `new` in place of `old`, in one transaction with whatever the block does."""
+        if new and cases is not None:
+            new = replace(new, cases_table=f"{CASES_PREFIX}{secrets.token_hex(4)}")
+        unused = [old] if old and old.cases_table != (new and new.cases_table) else []
+        try:
+            # MySQL commits at each CREATE and DROP, so those stand apart from the change itself.
+            with self.store.writing() as session:
+                for table in (STRUCTURES, MINING_MODELS):
+                    if not _has(session, table.name):
+                        session.create(table)
+                if new and cases is not None:
+                    _write_cases(session, new, cases)
+            with self.store.writing() as session:
+                self._replace(session, old, new)
+                yield session
+        except BaseException:
+            unused = [new] if new and cases is not None else []
+            raise
+        finally:
+            with suppress(NeuromineError):  # an orphaned cache is no reason to report a failure
+                self._drop_cases(unused)
+
+    def _replace(self, session: Session, old: Structure | None, new: Structure | None) -> None:
+        present = self._structures(session)
+        number = next((n for n, each in present.items() if each == old), None)
+        if old and number is None:
+            raise NeuromineError(f'"{old.name}" was changed by someone else meanwhile. Try again.')
+        others = [each for n, each in present.items() if n != number]
+        for name, taken in _clashes(new, others):
+            raise NeuromineError(f'There is already a mining {taken} named "{name}".')
+        number = number or 1 + max(present, default=0)
+        for table in (MINING_MODELS, STRUCTURES):
+            session.execute(f"DELETE FROM {table.name} WHERE structure_id = {number:d}")
+        if new:
+            about = {k: v for k, v in asdict(new).items() if k != "models"}
+            _insert(session, STRUCTURES, [(number, new.name, new.cases_table, as_json(about))])
+            models = [(number, i, m.name, as_json(asdict(m))) for i, m in enumerate(new.models, 1)]
+            _insert(session, MINING_MODELS, models)
+
+    def _structures(self, session: Session) -> dict[int, Structure]:
+        if not _has(session, MINING_MODELS.name):
+            return {}
+
+        def definitions(table: Table) -> list[tuple[int, dict]]:
+            order = session.listed(table.key)
+            sql = f"SELECT structure_id, definition FROM {table.name} ORDER BY {order}"
+            ids, texts = (column.to_pylist() for column in session.read(sql).columns)
+            return list(zip(ids, map(json.loads, texts), strict=True))
+
+        try:
+            models = definitions(MINING_MODELS)
+            return {
+                number: structure_from(about | {"models": [m for n, m in models if n == number]})
+                for number, about in definitions(STRUCTURES)
+            }
+        except (json.JSONDecodeError, TypeError, KeyError) as error:
+            raise NeuromineError(f"{STRUCTURES.name} is damaged: {error}") from None
+
+    def _drop_cases(self, structures: Sequence[Structure]) -> None:
+        for table in (each.cases_table for each in structures):
+            if table and table.startswith(CASES_PREFIX):
+                with self.store.database.session(write=True) as session:
+                    for schema, name in session.tables():
+                        own = name == table or name.startswith(f"{table}_")
+                        if own and schema == session.default_schema():
+                            session.execute(f"DROP TABLE {session.quoted(name)}")
+
+
+def _has(session: Session, name: str) -> bool:
+    return (session.default_schema(), name) in session.tables()
+
+
+def _clashes(new: Structure | None, others: Sequence[Structure]) -> Iterator[tuple[str, str]]:
+    for other in others if new else ():
+        if new and new.name.casefold() == other.name.casefold():
+            yield new.name, "structure"
+        taken = {model.name.casefold() for model in other.models}
+        yield from (
+            (m.name, "model") for m in (new.models if new else ()) if m.name.casefold() in taken
+        )
+
+
+def _insert(session: Session, table: Table, rows: list[tuple]) -> None:
+    if rows:
+        named = [dict(zip(table.columns, row, strict=True)) for row in rows]
+        session.insert(table, pa.Table.from_pylist(named, table.schema))
+
+
+def _stored_names(columns: Sequence[StructureColumn]) -> list[str]:
+    """Their own, for whoever reads the cache; we read it by position."""
+    names = [column.name for column in columns if not column.columns]
+    plain = [
+        n.isascii() and n.isprintable() and len(n) <= _LONGEST_NAME and n == n.strip()
+        for n in names
+    ]
+    return [
+        n if fit else f"$column{i}" for i, (n, fit) in enumerate(zip(names, plain, strict=True), 1)
+    ]
+
+
+def _write_cases(session: Session, structure: Structure, cases: pa.Table) -> None:
+    scalars = [cases[column.name] for column in structure.columns if not column.columns]
+    names = [_CASE, TEST, *_stored_names(structure.columns)]
+    table = str(structure.cases_table)
+    session.write([table], pa.table([np.arange(len(cases)), cases[TEST], *scalars], names))
+    for number, column in enumerate(structure.columns):
+        if column.columns:
+            child, own = unnest(cases[column.name])
+            names = [_ROW, _CASE, *_stored_names(column.columns)]
+            rows = pa.table([np.arange(len(child)), own, *child.columns], names)
+            session.write([f"{table}_{number}"], rows)

@@ -1,0 +1,277 @@
+"""The names and functions of a prediction query. Each answer is worked out once, as a column."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.columns import BucketCoding, Column, NumberCoding, StateCoding
+from neuromine.cases.values import states_as
+from neuromine.errors import NeuromineError
+from neuromine.model import Quantity
+from neuromine.network.layers import Floats
+from neuromine.ssas.attributes import (
+    NestedTable,
+    Trained,
+    bucket_bounds,
+    in_units,
+    state_number,
+    state_values,
+)
+from neuromine.ssas.bindings import bound_cases
+from neuromine.ssas.functions import PREDICTION_FUNCTIONS, check_arguments, function_name
+from neuromine.ssas.rows import nest
+from neuromine.ssas.syntax import Call, Item, Join, Literal, Name, Node, Parameter
+from neuromine.ssas.table_scope import TableScope
+from neuromine.ssas.values import Value, constant, count_of
+
+_STATISTICS = ("$SUPPORT", "$PROBABILITY", "$ADJUSTEDPROBABILITY")
+_NULL_OPTIONS = ("INCLUDE_NULL", "EXCLUDE_NULL")
+_TABLE_OPTIONS = ("EXCLUSIVE", "INCLUSIVE", "INPUT_ONLY", "INCLUDE_STATISTICS", "INCLUDE_NODE_ID")
+_RANGES = {"RangeMin": [1.0, 0.0], "RangeMid": [0.5, 0.5], "RangeMax": [0.0, 1.0]}
+
+
+def _word(node: Node) -> str:
+    return node.last.upper() if isinstance(node, Name) and len(node.parts) == 1 else ""
+
+
+class PredictionScope(TableScope):
+    def __init__(
+        self, trained: Trained, source: pa.Table, join: Join | None, parameters: Mapping[str, Any]
+    ) -> None:
+        super().__init__(source, parameters, [join.alias] if join else [])
+        self._trained, self._model = trained, trained.model
+        self._cases = bound_cases(trained, source, join)
+
+    @cached_property
+    def _scored(self) -> tuple[dict[str, Any], Any]:
+        answers, flagged = self._model.answers(self._model.encoder.bind(self._cases))
+        return {t.name: a for t, a in zip(self._model.targets, answers, strict=True)}, flagged
+
+    def _in_model(self, name: Name) -> Column | NestedTable | None:
+        *owners, last = (part.casefold() for part in name.parts)
+        return self._trained.find(last) if owners in ([], [self._trained.name.casefold()]) else None
+
+    def _is_predicted(self, own: Column | NestedTable | None) -> bool:
+        columns = own.columns if isinstance(own, NestedTable) else [own] if own else []
+        return any(column.role == "target" for column in columns)
+
+    def resolve(self, name: Name) -> Value:
+        """A predictable column means its prediction, and an input the value that it was given."""
+        own = self._in_model(name)
+        if own and self._is_predicted(own):
+            return replace(
+                self._predicted(Call(name.place, "Predict", (name,)), "Predict"), name=own.name
+            )
+        if _word(name) == "$WARNINGS":
+            return self.add(self._model.warnings(self._scored[1]), "$WARNINGS")
+        if _word(name) == "$CLUSTER":
+            return self.compile(Call(name.place, "Cluster", ()))
+        if (
+            self.find(name) is None
+            and isinstance(own, Column)
+            and own.name in self._cases.schema.names
+        ):
+            return self.add(self._cases[own.name], own.name)
+        if self.find(name) is None and (
+            len(name.parts) == 1 or name.parts[0].casefold() not in self.owners
+        ):
+            if len(name.parts) == 1 and self.rows.num_columns:
+                return (
+                    super().resolve(name) if not own else self.add(pa.nulls(self.n_rows), name.last)
+                )
+            raise name.place.error(self._trained.lacking(str(name)))
+        return super().resolve(name)
+
+    def everything(self, item: Item) -> list[Value]:
+        """The source's columns and the predictions; or with a name before it, one of the two."""
+        owner = (item.alias or "").casefold()
+        if owner not in ("", self._trained.name.casefold(), *self.owners):
+            raise item.place.error(f'Nothing here is called "{item.alias}".')
+        values = super().everything(item) if owner in ("", *self.owners) else []
+        for name in (
+            (*self._trained.scalars, *self._trained.tables) if owner not in self.owners else ()
+        ):
+            if self._is_predicted(self._trained.find(name)):
+                values.append(
+                    self.shown(self.resolve(Name(item.place, (self._trained.name, name))))
+                )
+        return values
+
+    def table(self, node: Node) -> Value:
+        """After FROM, a predictable table is all its items, with their statistics at hand."""
+        own = self._in_model(node) if isinstance(node, Name) else None
+        if isinstance(own, NestedTable) and self._is_predicted(own):
+            return replace(self._items(own, {"INCLUSIVE"}, None), name=own.name)
+        return super().table(node)
+
+    def function(self, call: Call) -> Value | None:
+        name = function_name(call)
+        if name not in PREDICTION_FUNCTIONS:
+            return None
+        with call.place.blamed():
+            return self._predicted(call, name)
+
+    def _subject(self, call: Call) -> Column | NestedTable:
+        node: Node | None = call.arguments[0] if call.arguments else None
+        while isinstance(node, Call) and function_name(node) == "Predict" and node.arguments:
+            node = node.arguments[0]
+        if not isinstance(node, Name):
+            raise call.place.error(f"{function_name(call)} takes a predictable column first.")
+        own = self._in_model(node)
+        if own is None:
+            raise node.place.error(self._trained.lacking(str(node)))
+        if not self._is_predicted(own):
+            targets = ", ".join(each.name for each in self._model.predictions)
+            raise node.place.error(
+                f'"{own.name}" is not predictable. The model predicts {targets}.'
+            )
+        return own
+
+    def _predicted(self, call: Call, name: str) -> Value:
+        own, rest = self._subject(call), call.arguments[1:]
+        if name == "PredictNodeId":
+            raise call.place.error("A network's prediction comes from no one node of its content.")
+        if isinstance(own, NestedTable):
+            return self._table_function(call, name, own)
+        if name == "PredictAssociation":
+            raise call.place.error(f'"{own.name}" is not a nested table. Use Predict.')
+        check_arguments(call, 1, 2)
+        named = [node for node in rest if _word(node) not in _NULL_OPTIONS]
+        states = [constant(node, self.parameters) for node in named]
+        answer = self._scored[0][own.name]
+        if isinstance(answer, Quantity):
+            return self._of_quantity(name, own, answer, states)
+        return self._of_classes(name, own, answer.probabilities, states)
+
+    def _of_quantity(self, name: str, column: Column, answer: Quantity, states: list[Any]) -> Value:
+        """As on the server, the probability of a quantity says only that it is not Missing."""
+        coding, n = column.coding, self._trained.record.rows_trained
+        assert isinstance(coding, NumberCoding)
+        known, ones = (n + 1) / (n + 2), np.ones(self.n_rows)
+        if name == "PredictHistogram":
+            shares = np.outer(ones, [known, 1 - known])
+            stdev = np.outer(answer.stdev, [1, 0])
+            values = pa.array(np.repeat(answer.mean, 2), mask=np.tile([False, True], self.n_rows))
+            return self._histogram(column.name, values, shares, 0 * shares, stdev)
+        share = 1 - known if states == [None] else known
+        simple = {
+            "Predict": answer.mean,
+            "PredictStdev": answer.stdev,
+            "PredictAdjustedProbability": 0 * ones,
+        }
+        if name in _RANGES:
+            return self.add(ones * (np.array(_RANGES[name]) @ [coding.least, coding.most]))
+        if name == "PredictVariance":
+            return self.add(answer.stdev**2)
+        return self.add(
+            simple[name]
+            if name in simple
+            else ones * share * (n if name == "PredictSupport" else 1)
+        )
+
+    def _of_classes(self, name: str, column: Column, shares: Floats, states: list[Any]) -> Value:
+        coding, rows = column.coding, np.arange(self.n_rows)
+        assert isinstance(coding, StateCoding)
+        rarity = 1 - np.array(coding.counts) / sum(coding.counts)
+        if name == "PredictHistogram":
+            order = np.argsort(-shares, axis=1, kind="stable")
+            places = np.c_[order, np.full(self.n_rows, -1)].ravel()
+            values = state_values(column).take(pa.array(places, mask=places < 0))
+            own, adjusted = (
+                np.c_[np.take_along_axis(p, order, 1), 0 * rows] for p in (shares, shares * rarity)
+            )
+            return self._histogram(column.name, values, own, adjusted, 0 * own)
+        if name in ("PredictStdev", "PredictVariance") or (states == [None] and name != "Predict"):
+            return self.add(np.zeros(self.n_rows))
+        asked = states and name != "Predict"
+        chosen = (
+            np.full(self.n_rows, state_number(column, states[0]))
+            if asked
+            else coding.chosen(shares)
+        )
+        if name == "Predict":
+            return self.add(state_values(column).take(chosen))
+        if name in _RANGES:
+            if not isinstance(coding, BucketCoding):
+                raise NeuromineError(f'"{column.name}" is discrete, so it has no ranges.')
+            return self.add(in_units(column, _RANGES[name] @ bucket_bounds(coding)).take(chosen))
+        factor = {"PredictSupport": self._trained.record.rows_trained, "PredictProbability": 1}
+        return self.add(shares[rows, chosen] * (factor[name] if name in factor else rarity[chosen]))
+
+    def _histogram(
+        self, name: str, values: pa.Array, shares: Floats, adjusted: Floats, stdev: Floats
+    ) -> Value:
+        n = self._trained.record.rows_trained
+        numbers = [each.ravel() for each in (n * shares, shares, adjusted, stdev**2, stdev)]
+        rows = pa.StructArray.from_arrays(
+            [values, *numbers], [name, *_STATISTICS, "$VARIANCE", "$STDEV"]
+        )
+        return self.add(
+            pa.ListArray.from_arrays(np.arange(self.n_rows + 1) * shares.shape[1], rows)
+        )
+
+    def _table_function(self, call: Call, name: str, table: NestedTable) -> Value:
+        if name not in ("Predict", "PredictAssociation", "PredictHistogram"):
+            raise call.place.error(
+                f"For a nested table, write (SELECT {table.key}, {name}({table.key}) FROM "
+                f"{table.name})."
+            )
+        options, most = {"INCLUDE_STATISTICS"} if name == "PredictHistogram" else set(), None
+        for node in call.arguments[1:]:
+            if isinstance(node, Literal | Parameter):
+                most = count_of(node, self.parameters)
+            elif _word(node) in (*_TABLE_OPTIONS, *_NULL_OPTIONS, *_STATISTICS):
+                options.add(_word(node))
+            else:
+                raise node.place.error(
+                    f"{name} takes a count, and any of {', '.join(_TABLE_OPTIONS)}."
+                )
+        return self._items(table, options, most)
+
+    def _items(self, table: NestedTable, options: set[str], most: int | None) -> Value:
+        """The likeliest items of each case, with any predicted amounts."""
+        targets = {(o.item, o.value): c for c, o in table.origins if c.role == "target"}
+        listed = {o.item: column for column, o in table.origins if column.basket}
+        items = list(dict.fromkeys(item for item, _ in targets))
+        owned = np.zeros((self.n_rows, len(items)), bool)
+        shares = np.zeros(owned.shape)
+        for number, item in enumerate(items):
+            if (name := listed[item].name) in self._cases.schema.names:
+                shares[:, number] = owned[:, number] = self._cases[name].to_numpy()
+            if (item, None) in targets:
+                shares[:, number] = self._scored[0][name].probabilities[:, 1]
+        counts = np.array([getattr(listed[item].coding, "counts", (1, 1)) for item in items])
+        adjusted = shares * counts[:, 0] / counts.sum(axis=1)
+        order = np.argsort(
+            -(adjusted if "$ADJUSTEDPROBABILITY" in options else shares), 1, "stable"
+        )
+        only_amounts = all(value for _, value in targets)
+        wanted = owned if "INPUT_ONLY" in options or only_amounts else ~owned
+        kept = np.take_along_axis(wanted | ("INCLUSIVE" in options), order, 1)
+        kept &= np.cumsum(kept, axis=1) <= (len(items) if most is None else most)
+        rows, places = np.nonzero(kept)[0], order[kept]
+        columns = {str(table.key): states_as(items, table.origin.key_type).take(places)}
+        for value in dict.fromkeys(value for _, value in targets if value):
+            each = [self._amount(targets.get((item, value))) for item in items]
+            columns[value] = pa.concat_arrays(each).take(places * self.n_rows + rows)
+        support = self._trained.record.rows_trained * shares
+        columns |= {
+            n: v[rows, places]
+            for n, v in zip(_STATISTICS, (support, shares, adjusted), strict=True)
+        }
+        if "INCLUDE_NODE_ID" in options:
+            columns["$NODEID"] = pa.nulls(len(rows), pa.string())
+        hidden = () if "INCLUDE_STATISTICS" in options else _STATISTICS
+        return replace(self.add(nest(pa.table(columns), rows, self.n_rows)), hidden=hidden)
+
+    def _amount(self, column: Column | None) -> pa.Array:
+        if column is None:
+            return pa.nulls(self.n_rows, pa.float64())
+        answer = self._scored[0][column.name]
+        if isinstance(answer, Quantity):
+            return pa.array(answer.mean)
+        return state_values(column).take(answer.probabilities.argmax(axis=1)).cast(pa.float64())

@@ -1,0 +1,62 @@
+"""What may follow USING, and its parameters as our algorithms' settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from neuromine.cases.tables import MOST_COLUMNS
+from neuromine.errors import NeuromineError, suggestion
+from neuromine.families.registry import ALGORITHMS
+
+TREES = "microsoft_decision_trees"
+_RUN_ON = {TREES: "tree", "microsoft_linear_regression": "linear"}
+# These shape Microsoft's own search for splits or terms. Ours is sized by testing instead.
+_WITHOUT_EFFECT = {
+    TREES: (
+        "COMPLEXITY_PENALTY",
+        "SCORE_METHOD",
+        "SPLIT_METHOD",
+        "FORCE_REGRESSOR",
+        "MAXIMUM_OUTPUT_ATTRIBUTES",
+    ),
+    "microsoft_linear_regression": ("FORCE_REGRESSOR", "MAXIMUM_OUTPUT_ATTRIBUTES"),
+}
+_NEAREST = {
+    "microsoft_naive_bayes": "Microsoft_Logistic_Regression, which also weighs each input alone",
+    "microsoft_association_rules": "Microsoft_Neural_Network or mlp with the nested table as "
+    "PREDICT, which PredictAssociation can query",
+    "microsoft_clustering": "Microsoft_Decision_Trees, whose leaves are segments for a target",
+    "microsoft_sequence_clustering": "mlp with the nested table as PREDICT, which ignores order",
+    "microsoft_time_series": "`neuromine train --order-by`, with earlier values as columns",
+}
+
+
+def algorithm_for(service: str) -> str:
+    name = service.lower()
+    if name in _NEAREST:
+        raise NeuromineError(f"There is no {service} here. The nearest is {_NEAREST[name]}.")
+    if name not in (*ALGORITHMS, *_RUN_ON):
+        raise NeuromineError(
+            f'There is no algorithm "{service}".{suggestion(service, [*ALGORITHMS, *_RUN_ON])}'
+        )
+    return _RUN_ON.get(name, name)
+
+
+def without_effect(service: str, parameters: Mapping[str, Any]) -> list[str]:
+    return [name for name in parameters if name in _WITHOUT_EFFECT.get(service.lower(), ())]
+
+
+def settings_for(service: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    idle = without_effect(service, parameters)
+    settings = {name.lower(): value for name, value in parameters.items() if name not in idle}
+    if service.lower() in _RUN_ON:
+        if "maximum_input_attributes" in settings:
+            most = settings.pop("maximum_input_attributes")
+            settings["max_inputs"] = (
+                min(most or MOST_COLUMNS, MOST_COLUMNS) if type(most) is int else most
+            )
+        if "minimum_support" in settings:
+            support = settings.pop("minimum_support")
+            if not (isinstance(support, float) and 0 < support < 1):  # a share is left to us
+                settings["min_leaf"] = int(support) if isinstance(support, float) else support
+    ALGORITHMS[algorithm_for(service)].configured(settings)
+    return settings

@@ -1,0 +1,170 @@
+"""What follows a dot in FROM: a model's content, a structure's cases, the system's rowsets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neuromine.cases.columns import BucketCoding, Column, NumberCoding, StateCoding
+from neuromine.cases.values import states_as
+from neuromine.errors import NeuromineError
+from neuromine.ssas.attributes import NestedTable, Trained, bucket_bounds, in_units, state_values
+from neuromine.ssas.catalog import TEST
+from neuromine.ssas.expressions import Scope
+from neuromine.ssas.functions import check_arguments, function_name
+from neuromine.ssas.objects import Objects
+from neuromine.ssas.processing import filtered, model_cases
+from neuromine.ssas.syntax import Call, Name, Select
+from neuromine.ssas.table_scope import TableScope
+from neuromine.ssas.values import Value, constant
+
+AFTER_THE_DOT = "After a model's name may come .CONTENT, .CASES, .SAMPLE_CASES or .PMML."
+_SAMPLE_CASES = 1_000
+
+
+def scope_of(
+    origin: Name, select: Select, objects: Objects, parameters: Mapping[str, Any]
+) -> Scope | None:
+    name, view = origin.parts[0], ".".join(origin.parts[1:]).upper()
+    owners = [select.alias, name, origin.last]
+    if name.casefold() == "$system":
+        from neuromine.ssas.rowsets import system_rowset
+
+        return TableScope(system_rowset(view, objects), parameters, owners)
+    if view == "CONTENT":
+        return ContentScope(content_of(objects, name), parameters, owners)
+    if view in ("CASES", "SAMPLE_CASES"):
+        return _cases(objects, name, view, parameters, owners)
+    if view == "PMML":
+        from neuromine.export.pmml import pmml_bytes
+
+        trained = objects.trained(name)
+        text = pmml_bytes(trained.model, trained.record.label).decode()
+        about = {"MODEL_NAME": trained.name, "MODEL_TYPE": trained.record.algorithm}
+        row = about | {"MODEL_PMML": text, "SIZE": len(text)}
+        return TableScope(pa.Table.from_pylist([row]), parameters, owners)
+    if view == "DIMENSION_CONTENT":
+        raise NeuromineError(
+            "There are no cubes here, and so no mining dimensions. The nearest is .CONTENT."
+        )
+    return None
+
+
+def content_of(objects: Objects, name: str) -> pa.Table:
+    from neuromine.ssas.content import content_rowset
+
+    trained = objects.trained(name)
+    rows = content_rowset(trained.model, trained.name, objects.stored.name)
+    if not (captions := trained.definition and trained.definition.captions):
+        return rows
+    pairs = zip(rows["NODE_UNIQUE_NAME"].to_pylist(), rows["NODE_CAPTION"].to_pylist(), strict=True)
+    own = pa.array([captions.get(node, caption) for node, caption in pairs], pa.string())
+    return rows.set_column(rows.schema.get_field_index("NODE_CAPTION"), "NODE_CAPTION", own)
+
+
+class ContentScope(TableScope):
+    def function(self, call: Call) -> Value | None:
+        if function_name(call) != "IsDescendant":
+            return None
+        check_arguments(call, 1, 1)
+        family, found = {str(constant(call.arguments[0], self.parameters))}, []
+        nodes = (self.rows[name].to_pylist() for name in ("NODE_UNIQUE_NAME", "PARENT_UNIQUE_NAME"))
+        for node, parent in zip(*nodes, strict=True):  # a parent comes before its children
+            found.append(parent in family)
+            family |= {node} if found[-1] else set()
+        return self.add(pa.array(found, pa.bool_()))
+
+
+class CasesScope(TableScope):
+    structure_rows: pa.Table
+
+    def function(self, call: Call) -> Value | None:
+        name = function_name(call)
+        if name in ("IsTestCase", "IsTrainingCase"):
+            check_arguments(call, 0, 0)
+            return self.add(self.rows[TEST].to_numpy() == (name == "IsTestCase"))
+        if name == "IsInNode":
+            raise call.place.error("Every case passes through every node of a network.")
+        if name != "StructureColumn":
+            return None
+        check_arguments(call, 1, 1)
+        whole = TableScope(self.structure_rows, {}, hidden=[TEST])
+        value = whole.resolve(
+            Name(call.place, (str(constant(call.arguments[0], self.parameters)),))
+        )
+        return self.add(whole.columns[value.sql], value.name)
+
+
+def _cases(
+    objects: Objects, name: str, view: str, parameters: Mapping[str, Any], owners: list[str | None]
+) -> Scope:
+    is_structure = any(
+        e.kind == "STRUCTURE" and e.name.casefold() == name.casefold() for e in objects.entries()
+    )
+    entry = objects.find(name, "STRUCTURE" if is_structure else None, fresh=False)
+    if entry.structure is None:
+        raise NeuromineError(
+            f'"{entry.name}" was not made in a mining structure, so its cases are not kept.'
+        )
+    if entry.definition and not entry.definition.drillthrough:
+        raise NeuromineError(
+            f'"{entry.name}" was not made WITH DRILLTHROUGH. Query [{entry.structure.name}].CASES.'
+        )
+    rows = entry.catalog.cases(entry.structure)
+    rows = filtered(rows, entry.definition, entry.structure) if entry.definition else rows
+    if view == "SAMPLE_CASES":
+        rows = rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_CASES]))
+    own = model_cases(rows, entry.definition) if entry.definition else rows
+    scope = CasesScope(own, parameters, owners, [TEST])
+    scope.structure_rows = rows
+    return scope
+
+
+class DistinctScope(Scope):
+    """SELECT DISTINCT: one column's states, with Missing first."""
+
+    def __init__(self, trained: Trained, select: Select, parameters: Mapping[str, Any]) -> None:
+        first = select.items[0].expression
+        first = first.arguments[0] if isinstance(first, Call) and first.arguments else first
+        if not isinstance(first, Name) or not isinstance(select.origin, Name):
+            raise select.place.error("SELECT DISTINCT takes one of the model's columns.")
+        self._name, path = first.last, [*select.origin.parts[1:], *first.parts]
+        own = next(filter(None, map(trained.find, path)), None)
+        if own is None:
+            raise first.place.error(trained.lacking(str(first)))
+        self._values, self._bounds = self._states(own)
+        self._column = own if isinstance(own, Column) else None
+        super().__init__(len(self._values), parameters)
+
+    def _states(self, own: Column | NestedTable) -> tuple[pa.Array, Any]:
+        if isinstance(own, NestedTable):
+            return states_as(own.items, own.origin.key_type), None
+        if isinstance(own.coding, NumberCoding):
+            ends = np.array([[own.coding.least], [own.coding.most]])
+            return in_units(own, ends.mean(axis=0)), ends
+        if not isinstance(own.coding, StateCoding):
+            raise NeuromineError(
+                f'The model keeps no states of "{own.name}": {own.reason or "it is a cycle"}.'
+            )
+        values = state_values(own)
+        bounds = bucket_bounds(own.coding) if isinstance(own.coding, BucketCoding) else None
+        return pa.concat_arrays([pa.nulls(1, values.type), values]), bounds
+
+    def resolve(self, name: Name) -> Value:
+        if name.last.casefold() != self._name.casefold():
+            raise name.place.error("SELECT DISTINCT takes one column at a time.")
+        return self.add(self._values, self._column.name if self._column else name.last)
+
+    def function(self, call: Call) -> Value | None:
+        shares = {"RangeMin": [1, 0], "RangeMid": [0.5, 0.5], "RangeMax": [0, 1]}.get(
+            function_name(call)
+        )
+        if shares is None:
+            return None
+        check_arguments(call, 1, 1)
+        self.compile(call.arguments[0])
+        if self._bounds is None or self._column is None:
+            raise call.place.error(f'"{self._name}" is discrete, so it has no ranges.')
+        ends = in_units(self._column, np.array(shares) @ self._bounds)
+        return self.add(pa.concat_arrays([pa.nulls(self.n_rows - len(ends), ends.type), ends]))
