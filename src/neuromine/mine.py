@@ -30,6 +30,7 @@ from neuromine.insight.comparison import Comparison
 from neuromine.insight.profile import Profile
 from neuromine.insight.progress_bar import progress_report
 from neuromine.insight.tree import TreeFindings, find_trees
+from neuromine.ssas.projects.outcome import ProjectImport
 from neuromine.stored_model import Location, StoredModel
 from neuromine.stored_model.comparing import compare
 from neuromine.training.history import History, Report
@@ -230,6 +231,24 @@ class Mine:
         from neuromine.ssas.session import DMXSession
 
         return DMXSession(self.database, self.store)
+
+    def import_project(
+        self, path: Location, *, replace: bool = False, run: bool = True
+    ) -> ProjectImport:
+        """Create and train what an Analysis Services project defines: see docs/ssas-projects.md.
+
+        Without `run`, it is only translated, and the result's `dmx` is the script.
+        """
+        from neuromine.ssas.projects.plans import plan_project, script_of
+        from neuromine.ssas.projects.running import Importer
+
+        plans, skipped = plan_project(path, self.database)
+        outcome = ProjectImport(script_of(plans, skipped), left_out=skipped)
+        if run:
+            self.store.check_writable()
+            for plan in plans:
+                Importer(self.dmx, self.store, replace).run(plan, outcome)
+        return outcome
 
     def tables(self) -> list[str]:
         """The database's tables and views, other than the store's."""

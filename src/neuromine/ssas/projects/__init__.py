@@ -1,0 +1,1 @@
+"""Import the projects of Analysis Services' designer, by way of DMX."""
