@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import project_files as xml
@@ -12,6 +13,7 @@ from project_files import element, model, nested, scalar, structure, use
 
 import neuromine
 from neuromine import NeuromineError
+from neuromine.ssas.objects import Objects
 from neuromine.ssas.parser import parse_script
 from neuromine.ssas.projects import documents
 
@@ -87,9 +89,8 @@ def reasons(outcome):
 
 def names(mine):
     """Of the structures, and of the models."""
-    queries = ("STRUCTURE_NAME", "STRUCTURES"), ("MODEL_NAME", "MODELS")
-    found = (mine.dmx(f"SELECT {c} FROM $system.DMSCHEMA_MINING_{t}") for c, t in queries)
-    return [sorted(each[0].to_pylist()) for each in found]
+    entries = Objects(mine.store).entries()
+    return [sorted(e.name for e in entries if e.kind == kind) for kind in ("STRUCTURE", "MODEL")]
 
 
 def test_bindings_are_resolved_through_the_view(server):
@@ -173,8 +174,8 @@ def test_the_script_says_all_that_the_designer_did(farm):
     )
     assert add + train == (
         " ALTER MINING STRUCTURE [Hives] ADD MINING MODEL [Loss] ( [Hive No], [Kg] AS [Weight], "
-        "[Size] MODEL_EXISTENCE_ONLY, [Lost] PREDICT, [Pests] ( [Pest] ) WITH FILTER ([Pest] <> 3) ) "
-        f"USING {NET} (HIDDEN_NODE_RATIO = 1.5) WITH FILTER ([Kg] > 9) "
+        "[Size] MODEL_EXISTENCE_ONLY, [Lost] PREDICT, [Pests] ( [Pest] ) "
+        f"WITH FILTER ([Pest] <> 3) ) USING {NET} (HIDDEN_NODE_RATIO = 1.5) WITH FILTER ([Kg] > 9) "
         "INSERT INTO MINING MODEL [Loss]"
     )
     assert names(farm) == [[], []]
@@ -354,6 +355,33 @@ def test_bad_files_are_refused(mine, monkeypatch, text, message):
     monkeypatch.setattr(documents, "MOST_ELEMENTS", 1000)
     with pytest.raises(NeuromineError, match=message):
         mine.import_project(write("bad.xmla", text))
+
+
+def test_a_damaged_project_gives_a_script_or_our_own_error(mine):
+    pests = nested("Pests", ["Seen.Hive"], scalar("Pest", "Text", "Key", "dbo_Pest.Name"))
+    whole = xml.database(hives(columns=[*COLUMNS, pests]), VIEW)
+
+    @settings(max_examples=100)
+    @given(st.integers(1, 10**6), st.sampled_from(["drop", "clear", "repeat", "attributes", "]'"]))
+    def check(number, damage):
+        root = ElementTree.fromstring(whole)
+        pairs = [(parent, child) for parent in root.iter() for child in parent]
+        parent, child = pairs[number % len(pairs)]
+        {
+            "drop": lambda: parent.remove(child),
+            "clear": child.clear,
+            "repeat": lambda: parent.append(child),
+            "attributes": child.attrib.clear,
+        }.get(damage, lambda: setattr(child, "text", damage))()
+        write("d.asdatabase", ElementTree.tostring(root, "unicode"))
+        try:
+            outcome = mine.import_project("d.asdatabase", run=False)
+        except NeuromineError as error:
+            assert "no mining structure" in str(error)
+        else:
+            assert parse_script(outcome.dmx) or outcome.left_out
+
+    check()
 
 
 def test_the_command(cli):

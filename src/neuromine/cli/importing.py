@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from neuromine.cli.app import command, print_json
 from neuromine.cli.options import Json, Replace
-from neuromine.errors import NeuromineError, printable
+from neuromine.errors import NeuromineError, listed, printable
 
 if TYPE_CHECKING:
     from neuromine.mine import Mine
@@ -38,7 +38,7 @@ def import_(
     if not (path.lower().endswith(_PROJECT_SUFFIXES) or os.path.isdir(path)):  # noqa: PTH112
         if dmx or replace:
             raise NeuromineError(
-                f"--dmx and --replace are for a project: a folder, or {', '.join(_PROJECT_SUFFIXES)}."
+                f"--dmx and --replace are for a project: a folder, or {listed(_PROJECT_SUFFIXES)}."
             )
         label = mine.import_model(path, name).record.label
         print_json({"imported": label}) if as_json else print(f"Imported {label}.")
