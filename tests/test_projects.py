@@ -103,7 +103,9 @@ def test_bindings_are_resolved_through_the_view(server):
         scalar("Site", "Long", "Discrete", "dbo_Hive.Site", nulls="ZeroOrBlank"),
         nested("Pests", ["Seen.Hive"], pest),
     ]
-    loss = model("Loss", LOGISTIC, *USES, use("Shire"), use("Pests", None, use("Pest", "Key")))
+    loss = model(
+        "Loss", LOGISTIC, *USES, use("Shire"), use("Pests", None, use("Pest", "Key"), name="Bugs")
+    )
     write("p.asdatabase", xml.database(hives(loss, columns=columns), VIEW))
     outcome = fill(server).import_project("p.asdatabase")
     assert reasons(outcome) == {}

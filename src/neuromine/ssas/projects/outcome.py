@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from neuromine.errors import printable
+from neuromine.errors import listed, printable
 
 
 class Skipped(NamedTuple):
@@ -61,7 +61,8 @@ class ProjectImport:
             lines += [textwrap.indent(note, "  ") for note in each.notes]
             for model in each.models:
                 lines.append(
-                    f"  {model.name} ({model.algorithm}): {model.score} on {model.tested_on}"
+                    f"  {model.name} ({model.algorithm}) predicts {listed(model.metrics)}: "
+                    f"{model.score} on {model.tested_on}"
                 )
                 lines += [textwrap.indent(note, "    ") for note in model.notes]
         lines += [f"Skipped the {kind} {name}: {reason}" for kind, name, reason in self.left_out]

@@ -161,7 +161,7 @@ def _model_columns(structure: Element, model: Element) -> str:
         if (source := sources.get(id)) is None:
             raise NeuromineError(f'Its structure has no column with the ID "{id}".')
         words = [named(name_of(source))]
-        if name_of(column) != name_of(source) and not _is_table(source):
+        if name_of(column) != name_of(source):
             words += ["AS", named(name_of(column))]
         words += [f for f in dict.fromkeys(_flags(source) + _flags(column)) if f != "NOT NULL"]
         words += [word for word in usage if word.startswith("PREDICT")]
