@@ -90,7 +90,7 @@ def test_discrimination_equals_plain_predictions(mine):
     assert plus["probability_1"] == pytest.approx(yes(plan="plus"))
     assert plus["lift_2"] == pytest.approx((1 - yes(plan="plus")) / (1 - yes()))
     assert (plus["favours"], plus["support"]) == ("yes", (rows["plan"] == "plus").sum())
-    sizes = np.abs(np.log(table["lift_1"] / table["lift_2"]))
+    sizes = np.abs(np.log(table["lift_1"].clip(0.02) / table["lift_2"].clip(0.02)))
     np.testing.assert_allclose(table["score"], 100 * sizes / sizes[0])
     assert "right" not in set(table["column"])
     assert table.query("column == 'left' and value_low > 0.5")["favours"].item() == "yes"

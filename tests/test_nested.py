@@ -66,6 +66,13 @@ def test_it_learns_from_items_and_their_amounts(models):
     assert models["input"].left_out == {"customer": "the key of bought"}
 
 
+def test_the_columns_that_it_adds_can_be_named(mine):
+    customers, purchases = shop(100)
+    ignored = ["p.rows", "p.total amount", "p[pump]"]
+    model = mine.train("m", customers, "returns", nested={"p": purchases}, ignore=ignored, epochs=1)
+    assert set(model.left_out) == {"customer", *ignored}
+
+
 def test_a_basket_gets_the_item_that_it_lacks(models):
     cases = {"customer": ["1", "2", "3"], "region": ["N"] * 3, "returns": ["no"] * 3}
     bought = {"customer": [1.0, 2.0, *[3.0] * 6], "product": ["bike", "helmet", *PRODUCTS]}

@@ -30,6 +30,8 @@ def application() -> Any:
 def main(arguments: Sequence[str] | None = None) -> None:
     # Nothing here runs on BLAS, and its threads would spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The boosted trees' threads would spin too, and take ten times as long on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         application()(args=arguments, prog_name="neuromine")
     except NeuromineError as error:

@@ -46,7 +46,7 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
     names = source.table.schema.names
     if not len(source.table):
         raise NeuromineError(f"{source.description} has no rows.")
-    own, of_nested = _sorted_out(request.said, names, nested)
+    own, of_nested, of_derived = _sorted_out(request.said, names, nested)
     uses = uses_by_name(own, names)
     order_by, group_by = (
         next(iter(require_columns(n, names)), None) for n in (request.order_by, request.group_by)
@@ -88,6 +88,10 @@ def prepare(source: Source, nested: Mapping[str, Source], request: Request) -> P
             parent = next(iter(plan.origins.values())).parent
             roles = _as_key(roles, parent, f"the key of {name}") if plan.is_key else roles
             notes += [*child.notes, plan.note]
+    for name, use in uses_by_name(of_derived, [*roles.origins] or names).items():
+        role = use.role or roles[name].role
+        use = roles[name] if use == Use(use.role) else use
+        roles = replace(roles, uses={**roles.uses, name: replace(use, role=role)})
     if roles.origins:
         check_names([*names, *roles.origins])
         added = derived(table, roles.origins, children)
@@ -125,9 +129,9 @@ def _typed(source: Source, uses: Mapping[str, Use]) -> Source:
 
 def _sorted_out(
     said: Said, names: Sequence[str], nested: Mapping[str, Source]
-) -> tuple[Said, dict[str, Said]]:
-    """What is said of the source's columns, and of each nested table and its columns."""
-    own = []
+) -> tuple[Said, dict[str, Said], Said]:
+    """What is said of the source's columns, of each nested table, and of the columns they add."""
+    own, of_derived = [], []
     of_nested: dict[str, list[tuple[str, Use]]] = {name: [] for name in nested}
     for name in nested:
         if find_column(name, names):
@@ -136,12 +140,17 @@ def _sorted_out(
             )
     for given, use in said:
         owners = [n for n in nested if f"{given}.".casefold().startswith(f"{n}.".casefold())]
-        if owners and not find_column(given, names):
-            owner = max(owners, key=len)
-            of_nested[owner].append((given[len(owner) + 1 :], use))
-        else:
+        owner = max(owners, key=len, default="")
+        column = given[len(owner) + 1 :]
+        of_item = any(given.casefold().startswith(f"{name}[".casefold()) for name in nested)
+        summary = owner and (column.casefold() == "rows" or column.casefold().startswith("total "))
+        if find_column(given, names) or not (owner or of_item):
             own.append((given, use))
-    return own, dict(of_nested)
+        elif of_item or (summary and not find_column(column, nested[owner].table.schema.names)):
+            of_derived.append((given, use))
+        else:
+            of_nested[owner].append((column, use))
+    return own, dict(of_nested), of_derived
 
 
 def _nested_uses(name: str, said: Said, names: Sequence[str]) -> tuple[Use, dict[str, Use]]:

@@ -68,6 +68,9 @@ class Examination:
         if len(self.sample) >= _FEWEST_ROWS:
             found += [leak for target in self.targets for leak in self._leaks(target)][:_MOST_LINES]
             found += list(self._repeated_columns())[:_MOST_LINES]
+        if noticed and any(each.column.name in noticed.counters for each in self.targets):
+            # Running totals all go together, and that is no leak.
+            found = [s for s in found if not (s.columns and {*s.columns} <= {*noticed.counters})]
         used = used_values(self._table, self._assigned)
         if copies := count_copies(used, len(self._table)):
             text = f"Duplicates: {copies:,} rows repeat another, keys aside."

@@ -19,6 +19,8 @@ from neuromine.threads import map_on_threads
 _ROWS_PROBED = 1_000
 _MOST_VALUES, _FEWEST_ROWS, _SMALLEST_SHARE = 24, 5, 0.005
 _AGREEING_SHARE = 0.75
+# Below this a side is as good as ruled out, and a ratio would only measure the model's tail.
+_SMALLEST_LIFT = 0.02
 # Rare values are many, and those that come out on top are the luckiest. They need more proof.
 _RARE, _RARE_ERRORS = 0.02, 6.0
 _RANGE = re.compile(r"(.*?)\s*(?:\.\.|\s-\s)\s*(.*)")
@@ -128,9 +130,10 @@ def discriminate(
                 continue
             found = _probabilities(probe, sides, lent(fields, attribute, donors))
             lifts = found / baseline
-            effect, *members = np.log(lifts[:, 0] / lifts[:, 1])
+            bounded = np.maximum(lifts, _SMALLEST_LIFT)
+            effect, *members = np.log(bounded[:, 0] / bounded[:, 1])
             # Members share most of their rows, so their spread misses the luck of the sample.
-            sampling = (1 / found[0]).sum() * (1 / support - 1 / n_cases)
+            sampling = (2 / (found[0] + baseline[0])).sum() * (1 / support - 1 / n_cases)
             between = np.var(members, ddof=1) / len(members) if len(members) > 1 else 0.0
             error = (sampling + between) ** 0.5
             reach, needed = 1.96 * error, _RARE_ERRORS if support < _RARE * n_cases else 1.96

@@ -104,8 +104,13 @@ class Explanation:
         for side in self.sides:
             rows = [r for r in self.discrimination.to_pylist() if r["favours"] == side]
             if rows:
-                text += " {column} = {value} most favours ".format(**rows[0])
-                text += f"{self.target} = {side}."
+                outcome = f"= {side}" if self.is_probability else _in_words(side)
+                value = (
+                    _in_words(rows[0]["value"])
+                    if rows[0]["value_low"] is not None
+                    else f"= {rows[0]['value']}"
+                )
+                text += f" {rows[0]['column']} {value} most favours {self.target} {outcome}."
         return text
 
     @property
@@ -175,7 +180,7 @@ class Explanation:
         if len(found) > _SHOWN:
             lines.append(f"  Weaker: {listed(row[0] for row in found[_SHOWN:])}")
         if noise := [r["column"] for r in rows if not r["finding"]]:
-            lines.append(f"  Cannot be told from noise: {listed(noise)}")
+            lines.append(f"  Trifling, or cannot be told from noise: {listed(noise)}")
         return "\n".join(lines)
 
     def _discrimination_text(self) -> str:
@@ -208,6 +213,20 @@ class Explanation:
             + f"\n{aligned([heading, *rows], left=3)}"
             + f"\n  --json has {more:,} more." * (more > 0)
         )
+
+
+def _in_words(label: str) -> str:
+    """A range's label, rounded for a sentence."""
+    try:
+        low, high = map(float, label.split(" - "))
+    except ValueError:
+        return f"= {label}"
+    digits = max(0, 1 - int(np.floor(np.log10(high - low or 1.0))))
+    ends = (
+        f"{end:.{digits}f}".rstrip("0").rstrip(".") if digits else f"{end:.0f}"
+        for end in (low, high)
+    )
+    return "from {} to {}".format(*ends)
 
 
 def _interval(row: Mapping[str, Any], form: str) -> str:

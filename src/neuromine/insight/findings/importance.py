@@ -24,6 +24,7 @@ _CASES_PER_COLUMN, _MOST_SHUFFLES = 8_000, 8
 _FEWEST_UNSEEN, _ENOUGH_UNSEEN = 20, 300
 _ROWS_FOR_SENSITIVITY, _CELLS_FOR_GRADIENTS = 500, 5_000_000
 _EXPECTED_PER_CELL = 5
+_SMALLEST_SHARE = 0.001  # with enough rows, any trifle is significant
 
 
 def is_above(values: Floats, level: float, chance: float) -> bool:
@@ -78,7 +79,7 @@ def importance(probe: Probe) -> pa.Table:
                 "high": share.mean() + reach,
                 "members_agree": int((members > 0).sum()),
                 "members": len(members),
-                "finding": finding,
+                "finding": bool(finding and share.mean() >= _SMALLEST_SHARE),
                 **dict(zip(("gradient", "poke"), sensitivity, strict=True)),
                 "with": ", ".join(attribute.twins),
             }
