@@ -22,8 +22,9 @@ TABLES = {
 }
 EXAMPLES = Path(__file__).parents[1] / "examples" / "dmx"
 ASKED = "SELECT t.[Customer Key], [Bike Buyer], PredictProbability([Bike Buyer], 1) FROM [Bike Net]"
-SINGLETON = """SELECT Predict([Bike Buyer]), 100 * PredictProbability([Bike Buyer], 1) FROM [Bike Net]
-NATURAL PREDICTION JOIN (SELECT 35 AS [Age], 0 AS [Cars], 'Pacific' AS [Region]) AS t"""
+SINGLETON = """SELECT Predict([Bike Buyer]), 100 * PredictProbability([Bike Buyer], 1)
+FROM [Bike Net] NATURAL PREDICTION JOIN
+(SELECT 35 AS [Age], 0 AS [Cars], 'Pacific' AS [Region]) AS t"""
 
 
 def median_seconds(work, repeats):
@@ -56,9 +57,7 @@ if __name__ == "__main__":
         )
         plain = median_seconds(lambda: model.predict("many"), 5)
         joined = median_seconds(lambda: mine.dmx(f"{ASKED} {join}"), 5)
-        print(
-            f"1,000,000 rows: predict {plain:.2f} s, the join {joined:.2f} s, {joined / plain:.2f} ×"
-        )
+        print(f"A million rows: predict {plain:.2f} s, join {joined:.2f} s, {joined / plain:.2f} ×")
         print(
             f"A singleton query: {1000 * median_seconds(lambda: mine.dmx(SINGLETON), 200):.1f} ms"
         )

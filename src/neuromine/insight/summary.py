@@ -31,7 +31,7 @@ def aligned(rows: Iterable[Sequence[str]], left: int = 1, indent: str = "  ") ->
 
 def shortened(text: str, most: int) -> str:
     """Long names often differ only at the end, so the cut is in the middle."""
-    tail = most // 3 if most > 20 and " " not in text else 0
+    tail = most // 3 if most > 20 else 0
     return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 

@@ -11,7 +11,6 @@ from neuromine.databases.sources import Reading, read_source
 from neuromine.errors import NeuromineError
 from neuromine.insight.accuracy import NO_SKILL
 from neuromine.insight.findings.outcome import Outcome
-from neuromine.insight.findings.probe import Evidence, Probe
 from neuromine.insight.progress_bar import progress_report
 from neuromine.stored_model.handle import Handle, Location
 from neuromine.training.history import Report
@@ -19,6 +18,7 @@ from neuromine.training.history import Report
 if TYPE_CHECKING:  # these load SciPy, which scoring need not wait for
     from neuromine.engines.steadiness import Steadiness
     from neuromine.insight.findings.explanation import Explanation, Findings
+    from neuromine.insight.findings.probe import Evidence
 
 _ROWS_FOR_AN_AVERAGE = 30
 
@@ -111,6 +111,7 @@ class Explaining(Handle):
         The average is over the training rows, or over the source `background`. `tolerance` is the
         relative error to aim at. The result is written as `predict` writes it.
         """
+        from neuromine.insight.findings.probe import Evidence, Probe
         from neuromine.insight.findings.reasons import reasons_columns
 
         if not isinstance(top, int) or not 1 <= top <= 500:
@@ -178,6 +179,7 @@ class Explaining(Handle):
         self, target: str | None = None, source: Any = None, **reading: Any
     ) -> "Findings":
         from neuromine.insight.findings.explanation import Findings
+        from neuromine.insight.findings.probe import Probe
 
         outcome, usual = Outcome(self.model, target), source is None and not any(reading.values())
         name = outcome.target.name
@@ -193,7 +195,9 @@ class Explaining(Handle):
 
     def _evidence(
         self, way_out: str, source: Any = None, nested: Any = None, **reading: Any
-    ) -> Evidence:
+    ) -> "Evidence":
+        from neuromine.insight.findings.probe import Evidence
+
         independent = not (self.record.split["order_by"] or self.record.split["group_by"])
         known = Evidence(pa.table({}), None, self._twins, independent)
         if source is not None:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtr
 
 from neuromine.errors import NeuromineError, listed
 from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
@@ -171,7 +170,7 @@ def discriminate(
 
 
 def _probabilities(probe: Probe, sides: Sides, fields: Floats) -> Floats:
-    """(1 + members, 2): each side's mean probability. A quantity is taken to be normal."""
+    """(1 + members, 2): each side's mean probability."""
     answers = probe.outcome.by_member(fields)
     if sides.states:
         each = answers[:, sides.states]
@@ -179,5 +178,5 @@ def _probabilities(probe: Probe, sides: Sides, fields: Floats) -> Floats:
         z = (np.array(sides.ranges)[None, :, :, None] - answers[:, None]) / probe.outcome.stdev(
             fields
         )
-        each = np.diff(ndtr(z), axis=2)[:, :, 0]
+        each = np.diff(probe.share_below(z), axis=2)[:, :, 0]
     return np.maximum(each.mean(axis=-1), SMALLEST_PROBABILITY)

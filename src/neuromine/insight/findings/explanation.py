@@ -136,7 +136,7 @@ class Explanation:
         if len(self.interactions):
             rows = [
                 [
-                    f"{r['column_1']} and {r['column_2']}",
+                    " and ".join(shortened(r[f"column_{n}"], 27) for n in (1, 2)),
                     f"{r['strength']:.2f}",
                     _interval(r, "{:.2f}"),
                     _agreeing(r),
@@ -186,7 +186,7 @@ class Explanation:
     def _discrimination_text(self) -> str:
         rows = [
             [
-                shortened(r["column"], 32),
+                shortened(r["column"], 40),
                 shortened(r["value"], 32),
                 shortened(r["favours"], 24),
                 f"{r['score']:.0f}",

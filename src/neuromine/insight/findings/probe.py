@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from neuromine.cases.columns import BucketCoding, Column, StateCoding
 from neuromine.cases.encoder import Encoder, bind, encode_targets
@@ -24,7 +25,7 @@ from neuromine.model import Model
 from neuromine.network.layers import Floats, Integers
 from neuromine.threads import map_on_threads
 
-_ROWS_SAMPLED = 10_000
+_ROWS_SAMPLED, _ROWS_FOR_A_SHAPE = 10_000, 300
 
 
 class Evidence(NamedTuple):
@@ -97,6 +98,20 @@ class Probe:
             wanted &= False if self.evidence.unseen is None else self.evidence.unseen
         rows = self._order[wanted[self._order]][:_ROWS_SAMPLED]
         return self._fields_of(rows), self.truth[rows]
+
+    @cached_property
+    def _misses(self) -> Floats:
+        """A quantity's errors in units of their spread, in order."""
+        fields, truth = self.trial(unseen=True)
+        if len(truth) < _ROWS_FOR_A_SHAPE:
+            return np.empty(0)
+        return np.sort((truth - self.outcome(fields)[0]) / self.outcome.stdev(fields))
+
+    def share_below(self, z: Floats) -> Floats:
+        """How often a quantity falls below its prediction plus z spreads. Waits and prices are far
+        from normal, so the holdout's own errors say, if there are enough."""
+        misses = self._misses
+        return np.searchsorted(misses, z) / len(misses) if len(misses) else ndtr(z)
 
     def attribute(self, name: str) -> Attribute:
         """The attribute that a column belongs to."""
