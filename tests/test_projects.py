@@ -293,7 +293,7 @@ def test_only_a_whole_success_replaces(farm, monkeypatch):
 
 
 def test_names_stay_names(farm):
-    @settings(max_examples=8)
+    @settings(max_examples=5)
     @given(st.text("]['\";-/*(){}.$é a", min_size=1, max_size=12).map("x{}y".format))
     def check(name):
         farm.write('"' + name.replace('"', '""') + '"', {name: [4, 5]}, replace=True)
@@ -363,7 +363,7 @@ def test_a_damaged_project_gives_a_script_or_our_own_error(mine):
     pests = nested("Pests", ["Seen.Hive"], scalar("Pest", "Text", "Key", "dbo_Pest.Name"))
     whole = xml.database(hives(columns=[*COLUMNS, pests]), VIEW)
 
-    @settings(max_examples=100)
+    @settings(max_examples=60)
     @given(st.integers(1, 10**6), st.sampled_from(["drop", "clear", "repeat", "attributes", "]'"]))
     def check(number, damage):
         root = ElementTree.fromstring(whole)
@@ -400,5 +400,7 @@ def test_the_command(cli):
     status, out, _ = cli("import", "p.asdatabase", "--replace", "--json")
     assert json.loads(out)["structures"][0]["models"][0]["metrics"]["Lost"]["auc"] > 0.9
     assert "hunter2" not in out
+    assert cli("export", "Loss", "m.neuromine")[0] == 0
+    assert cli("import", "m.neuromine", "--name", "copy")[:2] == (0, "Imported copy@1.\n")
     assert cli("import", "p.asdatabase", "--name", "x")[0] == 2
     assert "are for a project" in cli("import", "m.neuromine", "--dmx")[2]

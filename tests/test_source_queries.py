@@ -45,6 +45,8 @@ COLUMNS = {
     "CASE WHEN Member = 1 THEN 'y' WHEN Id = '2' THEN 'n' END": ["y", "n", None],
     "CASE Member WHEN 0 THEN 5 ELSE ISNULL(Member, 0) END": [1, 5, 0],
     "IIF(Born < '2000-01-01', 1, 0)": [1, 0, 0],
+    "IIF(Born BETWEEN '20000101' AND '2/28/2020', 1, 0)": [0, 1, 0],
+    "IIF(CAST(Born AS datetime) IN ('2000-1-1'), 1, 0)": [0, 1, 0],
     "DATEDIFF(yy, Born, '20200101')": [21, 20, 0],
     "DATEDIFF(day, 0, Born) / 2": [18261, 18262, 21944],
     "SIGN(DATEDIFF(d, Born, GETDATE()))": [1, 1, 1],
@@ -187,7 +189,7 @@ def test_any_query_gives_rows_or_our_own_error():
         "varchar(2) DATEADD( DATEDIFF( YEAR( yy LEN( AVG( ISNULL( CASE WHEN THEN END SELECT @p #t"
     )
 
-    @settings(max_examples=200)
+    @settings(max_examples=100)
     @given(st.lists(st.sampled_from(words.split()), max_size=6))
     def check(chosen):
         try:

@@ -1,5 +1,7 @@
 """T-SQL's date functions. sqlglot's own count elapsed time, where DATEDIFF counts boundaries."""
 
+import re
+
 from sqlglot import exp
 from sqlglot.errors import UnsupportedError
 from sqlglot.tokens import Token, TokenType
@@ -21,6 +23,11 @@ _DAY = 86_400
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _SECONDS = {"week": 7 * _DAY, "hour": 3600, "minute": 60, "second": 1}  # any other unit is a day
 _ORIGIN = 719_163 * _DAY  # from the Sunday before year 1 to 1970: counts stay positive
+_SPELLINGS = (
+    r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
+    r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+    r"(?P<m>\d\d?)[-/.](?P<d>\d\d?)[-/.](?P<y>\d{4})",
+)
 _NAMES = {
     "month": "January February March April May June July August September October November "
     "December",
@@ -72,12 +79,14 @@ def date_function_sql(write: Writer, function: str, arguments: list[exp.Expr]) -
 
 
 def moment(write: Writer, date: exp.Expr) -> str:
-    """A number counts days from 1900, and 20140131 in quotes is a date."""
+    """A number counts days from 1900, and '20140131' and '1/31/2014' are dates."""
     if date.is_type(*exp.DataType.INTEGER_TYPES):
         seconds = f"({write('integer', date)} * {_DAY})"
         return write("add_seconds", write("moment", "'1900-01-01'"), seconds)
-    if date.is_string and len(text := date.name) == 8 and text.isdecimal():
-        date = exp.Literal.string(f"{text[:4]}-{text[4:6]}-{text[6:]}")
+    for spelling in _SPELLINGS if date.is_string else ():
+        if found := re.fullmatch(spelling + "(?P<time> .*)?", date.name):
+            day = f"{found['y']}-{found['m']:0>2}-{found['d']:0>2}"
+            return write("moment", exp.Literal.string(day + (found["time"] or "")))
     return write("moment", date)
 
 

@@ -116,6 +116,8 @@ def _rewritten(write: Writer, node: exp.Expr) -> str | None:
             return write("truncated", node)
         case exp.Column() if _is_counted_bit(node):
             return _as_number(write, node)
+        case exp.Literal(parent=exp.Predicate() as test) if node.is_string:
+            return _compared(write, node, test.this)
         case exp.Concat():
             parts = [write("text", _as_number(write, each)) for each in node.expressions]
             return reduce(partial(write, "join"), (f"COALESCE({part}, '')" for part in parts))
@@ -132,6 +134,14 @@ def _rewritten(write: Writer, node: exp.Expr) -> str | None:
         case exp.Cast() | exp.Convert():
             return _converted(write, node)
     return None
+
+
+def _compared(write: Writer, text: exp.Literal, other: exp.Expr) -> str | None:
+    """Text that is compared with a date is one, and of its kind, as SQLite compares spellings."""
+    if not other.is_type(*_DATES) or isinstance(text.parent, exp.Like):
+        return None
+    moment = dates.moment(write, text)
+    return write("date", moment) if other.is_type("date") else moment
 
 
 def _converted(write: Writer, node: exp.Cast | exp.Convert) -> str | None:
