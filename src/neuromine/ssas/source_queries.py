@@ -47,4 +47,6 @@ def _read_translated(database: Database, text: str) -> pa.Table:
 
     with database.session() as session:
         sql, names = translate(text, session)
-        return session.read_query(sql).rename_columns(names)
+        rows = session.read_query(sql)
+    # A * that sqlglot could not spell out leaves the naming to the engine.
+    return rows.rename_columns(names) if len(names) == rows.num_columns else rows
