@@ -35,7 +35,10 @@ def main():
             "train rain weather_aus.csv.gz --target RainTomorrow --ignore RISK_MM",
             note=" (275,410 rows)",
         )
-        report("evaluate rain")
+        report("evaluate rain --no-baselines")
+        report("evaluate rain", 1, ", which fits boosted trees")
+        report("explain rain")
+        report("report rain --out rain.html --replace")
         report("predict rain weather_aus.csv.gz --out forecast.parquet --replace")
 
 

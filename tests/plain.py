@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -121,3 +122,7 @@ def exact_shapley(predict, rows, background):
             weight = 1 / (len(names) * math.comb(len(names) - 1, sum(taken) - t))
             values[:, column] += weight * worth * (1 if t else -1)
     return values
+
+
+def with_layer(network, index, layer):
+    return replace(network, layers=(*network.layers[:index], layer, *network.layers[index + 1 :]))

@@ -188,6 +188,15 @@ def test_a_model_made_by_train_and_rows_from_a_frame_or_a_table(mine):
     assert "purpose" in odd[0][0].as_py()
 
 
+def test_case(mine):
+    found = mine.dmx(
+        """SELECT CASE WHEN Amount > 15 THEN 'big' WHEN Secured THEN 'safe' END AS size,
+        CASE Purpose WHEN 'CAR' THEN 1 ELSE 0 END AS car FROM Loans.CASES"""
+    )
+    sizes = np.where(LOANS["amount"] > 15, "big", np.where(LOANS["secured"], "safe", None))
+    assert found.to_pydict() == {"size": [*sizes], "car": [*(LOANS["purpose"] == "Car")]}
+
+
 def test_no_rows(mine):
     none = "NATURAL PREDICTION JOIN OPENQUERY(Bank, 'SELECT * FROM loan WHERE 1 = 0') AS t"
     assert (
@@ -219,6 +228,8 @@ def test_text_stays_text(mine):
             'Did you mean "PredictProbability"',
         ),
         ("SELECT Cluster() FROM Risk", (1, 8), "clustering model"),
+        ("SELECT * FROM Risk NATURAL PREDICTION JOIN (SELECT 1 AS x)", (1, 20), "None of the"),
+        ("SELECT " + "CASE WHEN " * 99, (1, 328), "nest 32 deep"),
         ("SELECT @x FROM Risk", (1, 8), "--param x=VALUE"),
         ("SELECT * FROM Risk PREDICTION JOIN loan AS t", (1, 20), "NATURAL"),
         (

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from exported import required, score_onnx, score_pmml
-from plain import random_network
+from plain import random_network, with_layer
 
 import neuromine
 from neuromine import NeuromineError
@@ -248,7 +248,7 @@ def test_pmml_follows_its_schema(trained):
 
 def test_pmml_refuses_by_name_what_it_cannot_express():
     model = one_layer([category("x", pa.array(["a", "b"]))], [0, 1])
-    silu = model.network.with_layer(1, replace(model.network.layers[1], activation="silu"))
+    silu = with_layer(model.network, 1, replace(model.network.layers[1], activation="silu"))
     with pytest.raises(NeuromineError, match='no activation "silu", which the layer "y" uses'):
         pmml_bytes(replace(model, network=silu), "m@1")
     with pytest.raises(NeuromineError, match="a column with no name"):

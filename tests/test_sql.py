@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 import tsql
 from agreement import agree_in_sql, assert_agree, execute
+from plain import with_layer
 
 import neuromine
 from neuromine import Model, NeuromineError
@@ -218,7 +219,7 @@ def test_size_is_linear_in_the_weights_and_a_pruned_one_is_free(mine, dialect):
     assert size(deep) / deep.network.n_weights < 1.1 * size(shallow) / shallow.network.n_weights
     layer = deep.network.layers[5]
     half = Links(*(part[layer.links.source < 15] for part in layer.links))
-    pruned = replace(deep, network=deep.network.with_layer(5, replace(layer, links=half)))
+    pruned = replace(deep, network=with_layer(deep.network, 5, replace(layer, links=half)))
     assert size(pruned) < size(deep) - 12 * 2 * 450  # the nodes that fed them are gone too
 
 

@@ -5,7 +5,7 @@ a connection brings weight * source; under `curve` it brings weight * curve(sour
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -177,9 +177,6 @@ class Network:
             if layer.bias is not None:
                 parts.append((own, np.zeros_like(own), layer.bias))
         return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-    def with_layer(self, index: int, layer: Layer) -> "Network":
-        return replace(self, layers=(*self.layers[:index], layer, *self.layers[index + 1 :]))
 
     @property
     def n_weights(self) -> int:

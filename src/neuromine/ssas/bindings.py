@@ -11,7 +11,7 @@ from neuromine.cases.columns import Column, StateCoding
 from neuromine.cases.tables import find_column
 from neuromine.cases.text import parse_text
 from neuromine.cases.values import Values, kind_of
-from neuromine.errors import suggestion
+from neuromine.errors import listed, suggestion
 from neuromine.ssas.attributes import NestedTable, Trained
 from neuromine.ssas.rows import AMERICAN, as_text, is_nested, unnest
 from neuromine.ssas.syntax import Join, Name, Node, Operation
@@ -102,6 +102,11 @@ def _bindings(trained: Trained, source: pa.Table, join: Join) -> dict[Path, Path
             found[own] = theirs
     if not (join.natural or join.on):
         raise join.place.error("Bind the columns with ON, or by name with NATURAL PREDICTION JOIN.")
+    if not found and not join.on:
+        raise join.place.error(
+            "None of the source's columns has a name of the model's: "
+            f"{listed([*trained.scalars, *trained.tables])}."
+        )
     return found
 
 

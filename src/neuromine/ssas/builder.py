@@ -108,6 +108,15 @@ class Builder(Transformer_NonRecursive):
     def exists(self, meta: Any, parts: list[Any]) -> Node:
         return Operation(_at(meta), ("EXISTS",), (parts[0],))
 
+    def case(self, meta: Any, parts: list[Any]) -> Node:
+        subject, *branches, otherwise = parts
+        otherwise = otherwise or Literal(_at(meta), None)
+        return Operation(
+            _at(meta),
+            ("CASE OF" if subject else "CASE",),
+            (*filter(None, [subject]), *branches, otherwise),
+        )
+
     def item(self, meta: Any, parts: list[Any]) -> Node:
         expression, alias = parts
         named = _value(alias) if isinstance(alias, Token) else alias and alias.last

@@ -128,6 +128,8 @@ class Scope:
             raise node.place.error(f"An expression may join {_MOST_OPERANDS} terms, no more.")
         if operator == "EXISTS":
             return Value(f"(COALESCE(len({self.table(operands[0]).sql}), 0) > 0)", "boolean")
+        if operator.startswith("CASE"):
+            return self._case(*operands) if operator == "CASE OF" else self._case(None, *operands)
         if operator in ("AND", "OR", "NOT"):
             joined = f" {operator} ".join(map(self.condition, operands))
             return Value(f"({'NOT ' * (operator == 'NOT')}{joined})", "boolean")
@@ -147,6 +149,16 @@ class Scope:
             else:
                 first = Value(f"({_numeric(first)} {operator} {_numeric(other)})", "number")
         return first
+
+    def _case(self, subject: Node | None, *parts: Node) -> Value:
+        *branches, otherwise = parts
+        results = [self.scalar(each) for each in (*branches[1::2], otherwise)]
+        head = [self.scalar(each) for each in (subject, *branches[::2]) if subject and each]
+        folded = [f"lower({v.sql})" if head[0].kind == "text" else v.sql for v in head]
+        tests = folded[1:] or [self.condition(each) for each in branches[::2]]
+        whens = " ".join(f"WHEN {t} THEN {r.sql}" for t, r in zip(tests, results, strict=False))
+        sql = f"CASE {''.join(folded[:1])} {whens} ELSE {results[-1].sql} END"
+        return Value(sql, results[0].kind)
 
     def scalar(self, node: Node) -> Value:
         value = self.compile(node)

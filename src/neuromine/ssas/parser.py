@@ -15,14 +15,15 @@ from neuromine.ssas.syntax import Node, Place, Statement
 
 LONGEST_SCRIPT, DEEPEST = 1_000_000, 32
 _QUOTED = r"""'[^']*+'|"[^"]*+"|\[(?:[^\]]|\]\])*+\]|(?:--|//)[^\r\n]*|/\*[\s\S]*?\*/"""
-_MARKS = re.compile(rf"{_QUOTED}|(?P<open>[({{])|(?P<close>[)}}])|(?P<stray>['\"\[]|/\*)")
+_MARKS = re.compile(
+    rf"{_QUOTED}|(?P<open>[({{]|\bCASE\b)|(?P<close>[)}}]|\bEND\b)|(?P<stray>['\"\[]|/\*)", re.I
+)
 _KINDS = {"NAME": "a name", "BRACKETED": "a name", "STRING": "a 'string'", "NUMBER": "a number"}
 _HINTS = {
     "GROUP": "DMX has no GROUP BY. Write the predictions to a table, and use SQL.",
     "LIKE": "DMX has no LIKE. InStr(text, 'part') > 0 finds a part.",
     "LIMIT": "Write SELECT TOP n.",
     "JOIN": "The only join in DMX is PREDICTION JOIN.",
-    "CASE": "Write IIf(test, yes, no).",
 }
 
 

@@ -61,7 +61,7 @@ class Call(Node):
 
 @dataclass(frozen=True)
 class Operation(Node):
-    """Operators of one precedence, between their operands; or NOT, -, IS NULL, IN or EXISTS."""
+    """Operators of one precedence, between their operands; or NOT, -, IS NULL, IN, CASE...."""
 
     operators: tuple[str, ...]
     operands: tuple[Node, ...]

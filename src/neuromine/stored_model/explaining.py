@@ -1,15 +1,19 @@
 """What drives a stored model. docs/explain.md describes each table."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.tables import as_names, check_free
 from neuromine.databases.sources import Reading, read_source
 from neuromine.errors import NeuromineError
 from neuromine.insight.accuracy import NO_SKILL
+from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.outcome import Outcome
 from neuromine.insight.progress_bar import progress_report
 from neuromine.stored_model.handle import Handle, Location
@@ -18,9 +22,13 @@ from neuromine.training.history import Report
 if TYPE_CHECKING:  # these load SciPy, which scoring need not wait for
     from neuromine.engines.steadiness import Steadiness
     from neuromine.insight.findings.explanation import Explanation, Findings
-    from neuromine.insight.findings.probe import Evidence
 
 _ROWS_FOR_AN_AVERAGE = 30
+
+
+def _warm_up(outcome: Outcome) -> None:
+    outcome(np.zeros((len(outcome.model.encoder.field_owners), 1)))
+    import_module("scipy.special")
 
 
 class Explaining(Handle):
@@ -111,7 +119,7 @@ class Explaining(Handle):
         The average is over the training rows, or over the source `background`. `tolerance` is the
         relative error to aim at. The result is written as `predict` writes it.
         """
-        from neuromine.insight.findings.probe import Evidence, Probe
+        from neuromine.insight.findings.probe import Probe
         from neuromine.insight.findings.reasons import reasons_columns
 
         if not isinstance(top, int) or not 1 <= top <= 500:
@@ -178,14 +186,16 @@ class Explaining(Handle):
     def _findings(
         self, target: str | None = None, source: Any = None, **reading: Any
     ) -> "Findings":
-        from neuromine.insight.findings.explanation import Findings
-        from neuromine.insight.findings.probe import Probe
-
         outcome, usual = Outcome(self.model, target), source is None and not any(reading.values())
         name = outcome.target.name
         if usual and name in self._kept:
             return self._kept[name]
-        evidence = self._evidence("the source", source, **reading)
+        with ThreadPoolExecutor(1) as pool:  # the kernels and SciPy load while the rows are read
+            pool.submit(_warm_up, outcome)
+            evidence = self._evidence("the source", source, **reading)
+        from neuromine.insight.findings.explanation import Findings
+        from neuromine.insight.findings.probe import Probe
+
         scores = self.record.scores["targets"].get(name)
         if scores and self.record.rows_held_out:
             loss = scores["metrics"]["log_loss" if outcome.states else "rmse"]
@@ -195,9 +205,7 @@ class Explaining(Handle):
 
     def _evidence(
         self, way_out: str, source: Any = None, nested: Any = None, **reading: Any
-    ) -> "Evidence":
-        from neuromine.insight.findings.probe import Evidence
-
+    ) -> Evidence:
         independent = not (self.record.split["order_by"] or self.record.split["group_by"])
         known = Evidence(pa.table({}), None, self._twins, independent)
         if source is not None:

@@ -6,7 +6,7 @@ That keeps every probe within what the column can hold, and needs no knowledge o
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from neuromine.cases.splits import shuffled
 from neuromine.cases.tables import as_column, find_column
 from neuromine.cases.values import Values, as_numbers, has_value
 from neuromine.errors import NeuromineError, suggestion
+from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.outcome import Outcome
 from neuromine.insight.findings.values import Partition, partition
 from neuromine.model import Model
@@ -26,16 +27,6 @@ from neuromine.network.layers import Floats, Integers
 from neuromine.threads import map_on_threads
 
 _ROWS_SAMPLED, _ROWS_FOR_A_SHAPE = 10_000, 300
-
-
-class Evidence(NamedTuple):
-    """A model's cases. `unseen` marks those known not to have been trained on, if any are."""
-
-    cases: pa.Table
-    unseen: NDArray[np.bool_] | None = None
-    twins: Sequence[Sequence[str]] = ()  # columns that repeat each other
-    independent: bool = True  # whether rows are not in series or groups
-    tested_loss: tuple[float, float] | None = None  # on the holdout at training, and its margin
 
 
 @dataclass(frozen=True, eq=False)
