@@ -48,13 +48,18 @@ class Learner(Protocol):
 
 
 class Committee:
-    """`patience` is how many epochs may pass without a new lowest testing error."""
+    """`patience` is how many epochs may pass without a new lowest testing error.
+
+    One that is lower by less than the share `least_gain` is kept, but does not renew the patience.
+    """
 
     def __init__(
         self,
         members: Sequence[Learner],
         patience: int,
         observe: Callable[[int, list[NDArray]], None] = lambda number, weights: None,
+        least_gain: float = 0.0,
+        fewest_epochs: int = 0,
     ) -> None:
         self.members = members
         self.steps: list[Step] = []
@@ -62,6 +67,8 @@ class Committee:
         self.best_weights = [member.weights for member in members]
         self.timed_out = False
         self._patience, self._observe = patience, observe
+        self._least_gain, self._last_gain = least_gain, _UNTRAINED
+        self._fewest_epochs = fewest_epochs
         self._unjudged: list[deque[Epoch]] = [deque() for _ in members]
         self._latest: list[Epoch | None] = [None] * len(members)
         self._idle = set(range(len(members)))
@@ -152,5 +159,7 @@ class Committee:
         self._observe(step.number, weights)
         if not tested or step.error <= self.best.error:
             self.best, self.best_weights = step, weights
-        elif step.number - self.best.number >= self._patience:
-            self._stopped = True
+        if not tested or step.error <= self._last_gain.error * (1 - self._least_gain):
+            self._last_gain = step
+        elif step.number - self._last_gain.number >= self._patience:
+            self._stopped = step.number >= self._fewest_epochs

@@ -158,11 +158,13 @@ class ConjugateGradient:
         self, point: Floats, blocks: list[Integers], with_gradient: bool
     ) -> Generator[None, None, _Measure]:
         weights = self.objective.completed(self._coordinates.weights(point))
+        testing = blocks is self._testing
 
         def measure(objective: Objective, rows: Integers) -> tuple[float, float, NDArray | float]:
             if with_gradient:
                 return objective.weight_of(rows), *objective.error_and_gradient(weights, rows)
-            return objective.weight_of(rows), objective.error(weights, rows), 0.0
+            error = objective.error if testing else objective.learning_error
+            return objective.weight_of(rows), error(weights, rows), 0.0
 
         total = error = 0.0
         gradient = np.zeros(self.objective.program.n_free * with_gradient)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -97,7 +97,7 @@ class Objective:
             board=aligned_zeros((BOARD_SIZE,), np.int64),
         )
 
-    def twin(self) -> "Objective":
+    def twin(self) -> Self:
         """The same function, with a workspace for another thread."""
         twin, task = copy.copy(self), self.task._asdict()
         for name in ("work", "chosen", "errors", "board"):
@@ -121,6 +121,10 @@ class Objective:
             MEASURE, self.task, Update(), Stretch(), np.ascontiguousarray(rows), weights[None]
         )
         return float(total / self.weight_of(rows))
+
+    def learning_error(self, weights: NDArray, rows: Integers) -> float:
+        """The error that `error_and_gradient` gives, which a subclass may make another."""
+        return self.error(weights, rows)
 
     def error_and_gradient(self, weights: NDArray, rows: Integers) -> tuple[float, NDArray]:
         """The error and its gradient by the free weights, for optimisers that set them."""

@@ -28,7 +28,10 @@ from neuromine.training.conjugate import ConjugateGradient
 from neuromine.training.history import WEIGHT_LOGS, History, Progress, Report, WeightLog
 
 _LARGEST = 2**31 - 1
-_PATIENCE = 30
+# Training stops when so many steps have not lowered the holdout's error by this share.
+_PATIENCE, _LEAST_GAIN = 20, 0.002
+# Where inputs matter only together, a hidden layer starts on a plateau, which takes time to leave.
+_FEWEST_STEPS = 60
 _MAX_INPUTS = declared(Family)["max_inputs"]
 
 
@@ -119,12 +122,15 @@ class LogisticRegression(Family):
         if not shape.learns:
             return shape.finished(shape.network, np.arange(len(lesson.cases))), History()
         learning, testing, notes = self._split(lesson)
-        objective = shape.objective()
+        objective = shape.objective(np.r_[learning, testing])
+        fitted, tested = np.split(np.arange(len(learning) + len(testing)), [len(learning)])
         program = objective.program
         coordinates = ZScored(objective, lesson.encoder, decay / len(learning) ** 0.5)
-        learner = ConjugateGradient(objective, learning, testing, self.epochs, coordinates)
+        learner = ConjugateGradient(objective, fitted, tested, self.epochs, coordinates)
         log = WeightLog(self.weight_log, [np.concatenate(program.slots)], self.epochs)
-        committee = Committee([learner], _PATIENCE, log.note)
+        committee = Committee(
+            [learner], _PATIENCE, log.note, _LEAST_GAIN, _FEWEST_STEPS * bool(ratio)
+        )
 
         def tell() -> None:
             latest = [(step.number, step.error) for step in committee.steps[-1:]]
@@ -134,7 +140,7 @@ class LogisticRegression(Family):
         best, [weights] = committee.best, committee.best_weights
         if committee.timed_out:
             notes.append("The cap of max_seconds cut its training short.")
-        elif len(testing) and best.number > self.epochs - _PATIENCE and not learner.converged:
+        elif len(testing) and len(committee.steps) == self.epochs:
             notes.append(f"It was still improving after {self.epochs:,} steps; see epochs.")
         log.note(best.number, [weights], kept=True)
         trained = program.unpack(weights)

@@ -15,12 +15,17 @@ from neuromine.model import output_sizes
 from neuromine.network.forward import Forward
 from neuromine.network.layers import Floats, Integers, Layer, Links, Network
 from neuromine.training.objective import Cases, Head, Objective
+from neuromine.training.teams import Teams
 
 MOST_OUTPUT_NEURONS = 500
 _MOST_WEIGHTS = 20_000_000
 _SMALLEST_SPREAD = 1e-7
-# The deviation of a hidden node's sum at the start: enough to be on the bends of its tanh.
-_FIRST_SPREAD = 2.0
+# The deviation of a hidden node's sum at the start, where its tanh is nearly straight.
+_FIRST_SPREAD = 0.5
+# A team has at least so many hidden nodes, times the root of the number of outputs.
+_MOST_TEAMS, _SMALLEST_TEAM = 4, 11
+# With fewer states than this to a column, a product over all of them is quicker than a look-up.
+_STATES_PER_LOOK_UP = 8
 
 
 def tells_existence(column: Column) -> bool:
@@ -69,10 +74,18 @@ class Shape:
         outputs = [self._add_output(target, answers) for target, answers in pairs]
         self.network = Network(tuple(self._layers), tuple(outputs))
 
-    def objective(self, dtype: type = np.float32) -> Objective:
-        own = self._lesson.cases
-        cases = Cases(own.fields, own.groups, np.array(self._answers), own.weights)
-        return Objective(self.network, self._heads, cases, frozen=self._frozen, dtype=dtype)
+    def objective(self, rows: Integers, dtype: type = np.float32) -> Objective:
+        """The error function on these cases, which it numbers from 0."""
+        own, encoder = self._lesson.cases, self._lesson.encoder
+        fields, groups = own.fields[:, rows], own.groups
+        if len(encoder.labels) <= _STATES_PER_LOOK_UP * len(fields):
+            fields, groups = encoder.inputs(fields).T, ()
+        cases = Cases(fields, groups, np.array(self._answers)[:, rows], own.weights[rows])
+        size = self._layers[1].size * (self._sources == (1,))
+        teams = min(_MOST_TEAMS, int(size / _SMALLEST_TEAM / len(self._heads) ** 0.5))
+        if teams < 2:
+            return Objective(self.network, self._heads, cases, frozen=self._frozen, dtype=dtype)
+        return Teams(self.network, self._heads, cases, teams, frozen=self._frozen, dtype=dtype)
 
     def _add(self, layer: Layer) -> int:
         self._layers.append(layer)
@@ -88,7 +101,7 @@ class Shape:
             )
         size = max(1, round(wanted))
         matrix = _FIRST_SPREAD * self._random.normal(size=(size, n_inputs)) / n_inputs**0.5
-        bias = self._random.normal(size=size)
+        bias = _FIRST_SPREAD / 2 * self._random.normal(size=size)
         return self._add(Layer("hidden", size, "dot", (0,), Links.of(matrix), bias, "tanh"))
 
     def _add_output(self, target: Column, answers: Floats) -> int:

@@ -14,11 +14,11 @@ from neuromine.training.objective import Objective
 
 # With a hidden layer, the penalty is (_LASSO · Σ|w| into it + _RIDGE · Σw²/2 out of it) / √cases.
 # Each hidden node then reads few inputs, and no output leans on few nodes.
-_LASSO, _RIDGE = 0.11, 0.45
+_LASSO, _RIDGE = 0.04, 1.0
 # |w| is rounded off below this, so that it has a slope everywhere.
-_ROUNDING = 0.02
+_ROUNDING = 0.1
 # The error curves more sharply by the weights out of a hidden layer, so they take smaller steps.
-_OUTPUT_PACE = 0.5
+_OUTPUT_PACE = 0.15
 
 
 def input_moments(encoder: Encoder) -> tuple[Floats, Floats]:
