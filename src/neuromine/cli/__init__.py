@@ -22,6 +22,7 @@ def application() -> Any:
         "scoring",
         "keeping",
         "importing",
+        "dmx",
     ):
         import_module(f"{__name__}.{commands}")
     return import_module(f"{__name__}.app").app

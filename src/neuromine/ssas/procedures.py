@@ -1,0 +1,36 @@
+"""CALL: the stored procedures of Analysis Services. docs/dmx-system.md describes them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from neuromine.errors import suggestion
+from neuromine.ssas import validation, viewer
+from neuromine.ssas.objects import Objects
+from neuromine.ssas.syntax import Procedure
+
+PROCEDURES: dict[str, Callable[[Procedure, Objects, Mapping[str, Any]], pa.Table]] = {
+    "SystemGetAccuracyResults": validation.accuracy,
+    "SystemGetCrossValidationResults": validation.cross_validation,
+    "GetModelAttributes": viewer.model_attributes,
+    "GetAttributeScores": viewer.attribute_scores,
+}
+
+
+def call_procedure(
+    statement: Procedure, objects: Objects, parameters: Mapping[str, Any]
+) -> pa.Table:
+    """Only the last part of the name counts: scripts put various assemblies before it."""
+    name = statement.name
+    if "cluster" in str(name).casefold():
+        raise name.place.error(
+            f"{name.last} is for clustering models, and there are none here. For a model with a "
+            "target, call SystemGetAccuracyResults or SystemGetCrossValidationResults."
+        )
+    for known, procedure in PROCEDURES.items():
+        if known.casefold() == name.last.casefold():
+            return procedure(statement, objects, parameters)
+    raise name.place.error(
+        f'There is no procedure "{name.last}".{suggestion(name.last, PROCEDURES)}'
+    )
