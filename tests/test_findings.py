@@ -78,6 +78,42 @@ def test_a_target_of_pure_noise_has_no_findings(mine, seed, holdout):
     assert str(explanation).startswith("No column's effect on high can be told from noise")
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("group_by", [None, "shop"])
+def test_copies_and_groups_are_one_piece_of_evidence(mine, seed, group_by):
+    random, shop = np.random.default_rng(seed), np.arange(2000) // 20
+    rows = {name: random.normal(size=100)[shop] for name in "abcy"}
+    if group_by:
+        rows |= {"shop": shop, "c": random.normal(size=2000)}
+    assert found(mine.train("m", rows, "y", group_by=group_by, epochs=20).importance()) == []
+
+
+def test_two_attributes_of_a_shop_are_told_apart(mine):
+    random, shop = np.random.default_rng(0), np.arange(2000) // 50
+    rows = {name: random.normal(size=40)[shop] for name in ("rent", "area")}
+    rows["y"] = 3 * rows["area"] + random.normal(size=2000)
+    assert found(mine.train("m", rows, "y").importance())[0] == "area"
+
+
+def test_one_state_of_many_and_a_value_that_decides(mine):
+    random = np.random.default_rng(0)
+    rows = {"c": np.char.add("c", random.integers(0, 60, 4000).astype(str))}
+    rows["x"] = random.normal(size=4000)
+    rows |= {"y": 10 * (rows["c"] == "c24") + random.normal(size=4000), "sign": rows["x"] > 0}
+    model = mine.train("m", rows, ["y", "sign"])
+    assert model.discriminate()["value"][0].as_py() == "c24"
+    assert "c24" in model.effects("c")["value"].to_pylist()
+    assert len(model.discriminate(target="sign")) == 4
+    with pytest.raises(NeuromineError, match="too few different values"):
+        model.explain(pd.DataFrame(rows).query("sign"), target="sign")
+
+
+def test_an_input_held_in_a_range(models):
+    for left, side in (("1..", "yes"), ((None, -1), "no")):
+        rows = models["high"].discriminate(given={"left": left}).to_pandas()
+        assert rows.query("column == 'right' and value == '1'")["favours"].item() == side
+
+
 def test_discrimination_equals_plain_predictions(mine):
     rows = planted(900)
     model = mine.train("m", rows, "high", ignore="amount")
@@ -206,6 +242,7 @@ def test_charts_keep_users_text_as_text(models):
         ({"given": {"plan": "plu"}}, 'Did you mean "plus"'),
         ({"given": {"plans": "plus"}}, 'Did you mean "plan"'),
         ({"given": {"bend": "far"}}, "not a number"),
+        ({"given": {"bend": 1e6}}, "Training saw no bend like"),
         ({"target": "low"}, 'no target "low"'),
     ],
 )

@@ -310,3 +310,13 @@ def test_mistakes_are_named_and_store_nothing(mine, customers, options, message,
     with pytest.raises(NeuromineError, match=message):
         mine.train(**{"name": "m", "source": customers, "target": "churn", **options})
     assert not list(tmp_path.iterdir())
+
+
+def test_classes_spelt_otherwise_are_named(mine, customers):
+    model = mine.train("m", customers, "churn", epochs=2)
+    rows = customers.drop_columns("churn")[:4]
+    with pytest.raises(NeuromineError, match="churn = 1, 0, but the model knows only no, yes"):
+        model.evaluate(rows.append_column("churn", [["1", "0"] * 2]))
+    assert "1 rows have churn = maybe" in str(
+        model.evaluate(rows.append_column("churn", [["no", "yes", "no", "maybe"]]))
+    )

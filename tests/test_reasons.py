@@ -89,7 +89,7 @@ def test_what_if_equals_predictions_and_marks_the_unknown(model, customers):
     expected = [spend(), spend(age=30), spend(plan="plus"), spend(age=30, plan="plus")]
     np.testing.assert_allclose(lines["prediction"], expected)
     assert lines["was"][1] == str(row["age"])
-    lines = model.what_if(customers, {"age": [40, 140, None]}, row=1).to_pydict()
+    lines = model.what_if(customers, {"age": np.array([40, 140, None])}, row=1).to_pydict()
     assert lines["outside_training"] == [False, False, True, True]
     with pytest.raises(NeuromineError, match="1,500 rows"):
         model.what_if(customers, {"age": 3})

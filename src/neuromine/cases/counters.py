@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache, reduce
 from itertools import combinations
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.cases.changes import SHARED_TIMES, Series, Steps, combined, exactly, share_repeated
+from neuromine.cases.changes import SHARED_TIMES, Series, Steps, exactly, share_repeated
 from neuromine.cases.columns import Column
 from neuromine.cases.roles import Assigned, is_identifier, is_whole, names_time
 from neuromine.cases.values import distinct, is_null, kind_of, unpacked
@@ -65,6 +66,7 @@ class _Clocked:
         ticks = distinct(times.take(order))[1]
         count = max(_ROWS_EXAMINED, int(np.searchsorted(ticks, _FEWEST_TIMES)))
         self._rows, self._ticks = table.take(order[:count]), ticks[:count]
+        self._codes = cache(lambda name: distinct(self._rows[name])[1].astype(np.int64))
         self._asked = [column.name for column, use in assigned if use.differenced]
         self._numbers = {
             column.name: (exactly(values), ~is_null(values))
@@ -72,14 +74,28 @@ class _Clocked:
             if column.kind == "number" and column.name != clock and not use.is_unused
             for values in [self._rows[column.name]]
             # A counter may be guessed a key, as it never repeats. A row's number has few gaps.
-            if use.differenced or not (is_identifier(column.name) or _numbers_rows(column, table))
+            if use.differenced
+            or not (
+                is_identifier(column.name)
+                or _numbers_rows(column, table)
+                or self._size(column.name) <= _FEWEST_RISES
+            )
         }
+
+    def _size(self, name: str) -> int:
+        return int(self._codes(name).max()) + 1
+
+    def _parted(self, numbers: Integers, name: str) -> Integers:
+        """Numbers that rows share if they share these and a value of the column."""
+        return distinct(pa.array(numbers * self._size(name) + self._codes(name)))[1].astype(
+            np.int64
+        )
 
     def trials(self, per: tuple[str, ...]) -> Iterator[tuple[tuple[float, ...], Noticed]]:
         """Each likely series with its merit."""
         for entity in [per] if per else self._entities():
-            numbers = combined([self._rows[name] for name in entity], len(self._rows))
-            order = np.argsort(numbers, kind="stable")
+            numbers = reduce(self._parted, entity, np.zeros(len(self._rows), np.int64))
+            order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable")
             follows = numbers[order[1:]] == numbers[order[:-1]]
             previous = np.full(len(numbers), -1)
             previous[order[1:][follows]] = order[:-1][follows]
@@ -127,7 +143,7 @@ class _Clocked:
             if column.name != self._clock
             and not (use.is_target or use.differenced)
             and (column.kind in ("text", "boolean") or is_whole(rows[column.name]))
-            and 1 < len(distinct(rows[column.name])[0]) <= len(rows) / 2
+            and 1 < self._size(column.name) <= len(rows) / 2
         ]
         named = [n for n in names if kind_of(rows[n].type) != "number" or is_identifier(n)]
         likely = list(dict.fromkeys([*named, *names]))[:_MOST_CANDIDATES]
@@ -143,21 +159,18 @@ class _Clocked:
         chosen: list[str] = []
         slots, entities = self._ticks.astype(np.int64), np.zeros(len(self._ticks), np.int64)
 
-        def parted(numbers: Integers, name: str) -> Integers:
-            return combined([pa.array(numbers), self._rows[name]], len(numbers))
-
         while len(chosen) < _MOST_ENTITY_COLUMNS and slots.max() + 1 < len(slots):
             fills = {}
             for name in likely:
                 gain, growth = (
-                    (parted(n, name).max() + 1) / (n.max() + 1) for n in (slots, entities)
+                    (self._parted(n, name).max() + 1) / (n.max() + 1) for n in (slots, entities)
                 )
                 if gain > 1.05:
                     fills[name] = (round(np.log(gain) / np.log(growth + 1e-9), 2), gain)
             if not fills:
                 break
             chosen.append(max(fills, key=fills.__getitem__))
-            slots, entities = parted(slots, chosen[-1]), parted(entities, chosen[-1])
+            slots, entities = self._parted(slots, chosen[-1]), self._parted(entities, chosen[-1])
         return chosen
 
 

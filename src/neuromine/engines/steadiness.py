@@ -1,5 +1,6 @@
 """Train a model again, with other seeds and sizes, and see which findings survive."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,11 +23,13 @@ _TOP, _SHOWN = 10, 20
 
 @dataclass(frozen=True, repr=False)
 class Steadiness:
-    """`findings` has the model's own, and in how many of the `runs` each was found again."""
+    """`findings` has the model's own, and in how many of the `runs` each was found again.
+    `columns` says the same of the columns that matter."""
 
     target: str
     runs: pa.Table
     findings: pa.Table
+    columns: pa.Table
 
     def to_dict(self) -> dict[str, Any]:
         return {k: v.to_pylist() if isinstance(v, pa.Table) else v for k, v in vars(self).items()}
@@ -38,8 +41,15 @@ class Steadiness:
 
     def __repr__(self) -> str:
         n_runs, findings = len(self.runs), self.findings.to_pylist()
-        if not findings:
+        if not len(self.columns):
             return printable(f"The model has no findings about {self.target} to put to the test.")
+        columns = [
+            [shortened(r["column"], 40), f"{r['importance']:.1%}", f"{r['found']} of {n_runs}"]
+            for r in self.columns[:_SHOWN].to_pylist()
+        ]
+        by_column = aligned([["column", "importance", "found"], *columns])
+        if not findings:
+            return by_column
         sizes = listed(dict.fromkeys(filter(None, self.runs["hidden"].to_pylist())))
         shared = np.mean(self.runs["top_shared"].to_pylist())
         rows = [
@@ -58,7 +68,7 @@ class Steadiness:
             + f", and hidden sizes of {sizes}" * bool(sizes)
             + f".\n{sum(r['survives'] for r in findings)} of {len(findings)} findings came back "
             f"every time. On average a run shared {shared:.1f} of the top "
-            f"{min(_TOP, len(findings))}.\n\n{aligned([heading, *rows], left=3)}"
+            f"{min(_TOP, len(findings))}.\n\n{aligned([heading, *rows], left=3)}\n\n{by_column}"
         )
 
 
@@ -70,8 +80,8 @@ def steadiness(
     target, hidden = own.probe.outcome.target.name, replay.record.settings.get("hidden")
     found = only_findings(own.discrimination(sides[0], sides[1], {})).to_pylist()
     top = {_key(row) for row in found[:_TOP]}
-    described, again = [], []
-    for run in range(runs if found else 0):
+    described, again, mattered = [], [], Counter[str]()
+    for run in range(runs if own.real else 0):
 
         def tell(progress: Progress, run: int = run) -> None:
             done = (run + progress.share_done) / runs
@@ -83,18 +93,21 @@ def steadiness(
         family = other.family(random_state=seed, **{"hidden": sizes} if sizes else {})
         model = family.learn(family.prepare(other.training, other.prepared.roles), tell).model
         evidence = own.probe.evidence._replace(cases=other.prepared.cases, unseen=other.held)
-        rows = Findings(Probe(Outcome(model, target), evidence)).discrimination(
-            sides[0], sides[1], {}
-        )
+        theirs = Findings(Probe(Outcome(model, target), evidence))
+        mattered.update(each.name for each in theirs.real)
+        rows = theirs.discrimination(sides[0], sides[1], {})
         again.append({_key(row): row | {"rank": i} for i, row in enumerate(rows.to_pylist())})
         best = {key for key, row in again[-1].items() if row["finding"] and row["rank"] < _TOP}
         described.append(
             {"seed": seed, "hidden": "-".join(map(str, sizes)), "top_shared": len(top & best)}
         )
+    columns = only_findings(own.importance).select(["column", "importance"])
+    counts = pa.array([mattered[name] for name in columns["column"].to_pylist()], pa.int64())
     return Steadiness(
         target,
         pa.Table.from_pylist(described),
         pa.Table.from_pylist([_fate(r, again) for r in found]),
+        columns.append_column("found", counts),
     )
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from neuromine.cases.encoder import Encoder, bind, encode_targets
 from neuromine.cases.tables import find_column
 from neuromine.cases.values import Values
-from neuromine.errors import NeuromineError
+from neuromine.errors import NeuromineError, listed
 from neuromine.insight.accuracy_text import evaluation_text
 from neuromine.insight.dependence import INDEPENDENT, Dependence
 from neuromine.insight.drift import Drift
@@ -132,6 +132,24 @@ def answered(model: Model, table: pa.Table) -> Iterator[tuple[Prediction, Any, A
             known = ~np.isnan(truths).any(axis=0)
             if known.any():
                 yield prediction, truths[:, known], known
+
+
+def unknown_classes(model: Model, table: pa.Table) -> list[str]:
+    """A note for each target that has classes which training lacked; an error if all are such."""
+    notes = []
+    for prediction, [truth, *_], known in answered(model, table):
+        target = model.targets[prediction.targets[0]]
+        if type(coding := target.coding) is StateCoding and not prediction.is_basket:
+            new = truth == len(coding.states)
+            labels = bind(table, [target])[0].filter(known).filter(new).unique()
+            text = (
+                f"{new.sum():,} rows have {target.name} = {listed(labels.to_pylist(), 5)}, "
+                f"but the model knows only {listed(coding.states, 5)}."
+            )
+            if new.all():
+                raise NeuromineError(f"{text} Spell the classes as in training.")
+            notes += [f"{text} They count as wrong."] * bool(new.any())
+    return notes
 
 
 def trials(

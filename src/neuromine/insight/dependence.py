@@ -48,10 +48,10 @@ def dependence(
             return Dependence(stretches, f"The intervals allow for rows that are close in {name}.")
     names = {find_column(column.name, table.schema.names) for column in columns if column.coding}
     used = [table[name] for name in sorted(filter(None, names))]
-    return Dependence(_copies(used, len(table)) if count_copies(used, len(table)) else None)
+    return Dependence(copy_numbers(used, len(table)) if count_copies(used, len(table)) else None)
 
 
-def _copies(columns: Sequence[Values], n_rows: int) -> Integers:
+def copy_numbers(columns: Sequence[Values], n_rows: int) -> Integers:
     """A number that equal rows share, by way of a random sum that wraps round at 64 bits."""
     random, sums = np.random.default_rng(0), np.zeros(n_rows, np.uint64)
     for values in columns:

@@ -152,8 +152,11 @@ class Examination:
         plain = [each for each in self._inputs if not each.column.origin]
         firsts: dict[bytes, str] = {}
         pairs: dict[str, str] = {}
-        for column, _ in plain:
-            found, places = distinct(self.sample[column.name])
+        for each in plain:
+            column, (found, places) = each.column, distinct(self.sample[each.column.name])
+            # A shop's rent and its area match one to one too, but only a code repeats a category.
+            if each.is_quantity and not _is_code(found):
+                continue
             # Values are numbered as they first appear, so two spellings of one column are equal.
             if 1 < len(found) < len(places) / 3 and np.bincount(places).max() < len(places) - 10:
                 first = firsts.setdefault(places.tobytes(), column.name)
@@ -161,7 +164,7 @@ class Examination:
         names = [e.column.name for e in plain if e.is_quantity][:_COLUMNS_FOR_PAIRS]
         shares = np.array([ranks(as_numbers(self._few_rows[name])) - 0.5 for name in names])
         if len(names) > 1:
-            varied = np.count_nonzero(np.diff(np.sort(np.nan_to_num(shares)), axis=1), axis=1) > 10
+            varied = np.count_nonzero(np.diff(np.sort(np.nan_to_num(shares)), axis=1), axis=1) > 3
             shares = np.nan_to_num(shares) * varied[:, None]
             shares /= np.maximum(np.linalg.norm(shares, axis=1, keepdims=True), 1e-12)
             for later, earlier in np.argwhere(np.tril(np.abs(shares @ shares.T) > _SAME_ORDER, -1)):
@@ -189,6 +192,11 @@ class Examination:
                 f"Key: {' + '.join(columns)}. "
                 f"To test on later rows, use --order-by {series.order_by}.",
             )
+
+
+def _is_code(found: pa.Array) -> bool:
+    numbers = as_numbers(found.drop_null())
+    return bool(len(numbers) and not (numbers % 1).any() and np.ptp(numbers) < 1.5 * len(numbers))
 
 
 def _exact_terms(values: Floats) -> list[int]:

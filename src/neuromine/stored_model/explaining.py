@@ -181,6 +181,7 @@ class Explaining(Handle):
 
     @property
     def _twins(self) -> list[list[str]]:
+        """Columns that repeat each other. An empty list stands for rows that do."""
         return [each["columns"] for each in self.record.suspects if each["kind"] == "duplicate"]
 
     def _findings(
@@ -206,8 +207,10 @@ class Explaining(Handle):
     def _evidence(
         self, way_out: str, source: Any = None, nested: Any = None, **reading: Any
     ) -> Evidence:
-        independent = not (self.record.split["order_by"] or self.record.split["group_by"])
-        known = Evidence(pa.table({}), None, self._twins, independent)
+        split, copies = self.record.split, [] in self._twins
+        known = Evidence(
+            pa.table({}), None, self._twins, split["group_by"], split["order_by"], copies
+        )
         if source is not None:
             cases = self._cases(source, nested, Reading(**reading), targets=True).table
             known = known._replace(cases=cases)

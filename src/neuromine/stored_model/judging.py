@@ -14,7 +14,7 @@ from neuromine.engines import baselines as rivals
 from neuromine.engines.cross_validation import check_folds, cross_validate
 from neuromine.engines.replay import Replay
 from neuromine.errors import NeuromineError, listed
-from neuromine.insight.accuracy import Evaluation, Rival, answered, evaluate
+from neuromine.insight.accuracy import Evaluation, Rival, answered, evaluate, unknown_classes
 from neuromine.insight.dependence import Dependence, dependence
 from neuromine.insight.drift import drift
 from neuromine.insight.folds import CrossValidation
@@ -135,13 +135,16 @@ class Judging(Handle):
             names = listed(prediction.name for prediction in self.model.predictions)
             note = f"No row has a value of {names} to test against, so there are no scores."
             return Evaluation(tested_on, {}, [note], drifted)
+        strangers = unknown_classes(self.model, table)
         if baselines:
             try:
                 others, notes = self._rivals(self._unchanged_replay(), report, trees=True)
             except NeuromineError as error:
                 notes = [_no_baselines(error)]
         found = evaluate(self.model, table, tested_on, others, self._together(table), states)
-        return replace(found, drift=drifted, notes=found.notes + notes + self._flattery(rows))
+        return replace(
+            found, drift=drifted, notes=[*found.notes, *strangers, *notes, *self._flattery(rows)]
+        )
 
     def _flattery(self, rows: Source) -> list[str]:
         if rows.location is None or rows.location != self.record.request.get("source"):

@@ -1,7 +1,7 @@
 """Which values favour one outcome over another, as Analysis Services' viewer ranks them."""
 
-import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,18 +11,24 @@ import pyarrow as pa
 from neuromine.errors import NeuromineError, listed
 from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
 from neuromine.insight.findings.probe import Attribute, Probe, lent
-from neuromine.insight.findings.values import NULL, OTHER, Value, number_label, partition
+from neuromine.insight.findings.values import (
+    NULL,
+    OTHER,
+    Value,
+    number_label,
+    partition,
+    range_ends,
+)
 from neuromine.network.layers import Floats
 from neuromine.threads import map_on_threads
 
 _ROWS_PROBED = 1_000
-_MOST_VALUES, _FEWEST_ROWS, _SMALLEST_SHARE = 24, 5, 0.005
+_MOST_VALUES = 24
 _AGREEING_SHARE = 0.75
 # Below this a side is as good as ruled out, and a ratio would only measure the model's tail.
 _SMALLEST_LIFT = 0.02
 # Rare values are many, and those that come out on top are the luckiest. They need more proof.
 _RARE, _RARE_ERRORS = 0.02, 6.0
-_RANGE = re.compile(r"(.*?)\s*(?:\.\.|\s-\s)\s*(.*)")
 _SCHEMA = pa.schema(
     {
         "column": pa.string(),
@@ -87,21 +93,10 @@ def _range_of(
     """From a label, a number that a range holds, "10..20", "..10", or a pair."""
     if given is None or (isinstance(given, str) and given in ranges):
         return list(ranges.items())[usual] if given is None else (given, ranges[given])
-    try:
-        match = _RANGE.fullmatch(given) if isinstance(given, str) else None
-        if not match and not isinstance(given, tuple | list):
-            return next(pair for pair in ranges.items() if float(given) < pair[1][1])
-        low, high = (
-            None if end in (None, "") else float(end)
-            for end in (match.groups() if match else given)
-        )
-        ends = (-np.inf if low is None else low, np.inf if high is None else high)
-        if ends[0] < ends[1]:
-            return "..".join(
-                "" if e is None else number_label(e, "number") for e in (low, high)
-            ), ends
-    except (ValueError, TypeError, StopIteration):
-        pass
+    if (ends := range_ends(given)) and ends[0] < ends[1]:
+        return "..".join("" if np.isinf(end) else number_label(end, "number") for end in ends), ends
+    with suppress(ValueError, TypeError, StopIteration):
+        return next(pair for pair in ranges.items() if float(given) < pair[1][1])
     raise NeuromineError(f"{given!r} is no range. Give LOW..HIGH, or one of: {listed(ranges)}.")
 
 
@@ -119,14 +114,11 @@ def discriminate(
 
     def rows_of(attribute: Attribute) -> list[dict[str, Any]]:
         own, rows = probe.partitions[attribute.name], []
-        counts = own.counts
-        for place in np.argsort(-counts, kind="stable")[:_MOST_VALUES]:
-            value, support = own.values[place], int(counts[place])
-            if support < max(_FEWEST_ROWS, _SMALLEST_SHARE * n_cases) or support == n_cases:
-                break
-            donors = probe.donors(attribute, place, fields.shape[1])
-            if donors is None or value.label == OTHER:
+        for place in probe.telling_values(attribute, _MOST_VALUES):
+            value, support = own.values[place], int(own.counts[place])
+            if support == n_cases or value.label == OTHER:
                 continue
+            donors = probe.donors(attribute, place, fields.shape[1])
             found = _probabilities(probe, sides, lent(fields, attribute, donors))
             lifts = found / baseline
             bounded = np.maximum(lifts, _SMALLEST_LIFT)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from neuromine.cases.columns import StateCoding
 from neuromine.cases.values import LARGEST_NUMBER, as_numbers
-from neuromine.insight.findings.importance import CHANCE, is_above
+from neuromine.insight.findings.importance import CHANCE
 from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
 from neuromine.insight.findings.probe import Attribute, Probe, lent
 from neuromine.insight.findings.values import NULL, number_label
@@ -57,7 +57,7 @@ def effects(probe: Probe, attributes: Sequence[Attribute], state: int) -> pa.Tab
 def _points(probe: Probe, attribute: Attribute, count: int) -> Iterator[tuple[str, Any, Floats]]:
     column, own = attribute.column, probe.partitions[attribute.name]
     labels = [value.label for value in own.values]
-    places = sorted(np.argsort(-own.counts, kind="stable")[:_MOST_STATES])
+    places = probe.telling_values(attribute, _MOST_STATES)
     if type(column.coding) is StateCoding and column.coding.code == "one-hot":
         places.sort(key=lambda place: (place >= len(labels) - 1, _naturally(labels[place])))
     if not isinstance(column.coding, StateCoding):
@@ -71,10 +71,9 @@ def _points(probe: Probe, attribute: Attribute, count: int) -> Iterator[tuple[st
         for row in order[firsts]:
             number = float(numbers[row])
             yield number_label(number, column.kind), number, probe.fields[:, [row]]
-        places = [labels.index(NULL)]
+        places = [place for place in places if labels[place] == NULL]
     for place in places:
-        if (donors := probe.donors(attribute, place, count)) is not None:
-            yield labels[place], None, donors
+        yield labels[place], None, probe.donors(attribute, place, count)
 
 
 def _naturally(label: str) -> str:
@@ -88,10 +87,10 @@ def interactions(probe: Probe, attributes: Sequence[Attribute], state: int) -> p
     Classes count by their log-odds, or a plain logistic model would seem full of interactions.
     """
     outcome = probe.outcome
-    fields, truth = probe.trial(unseen=True)
-    if len(truth) < _FEWEST_ROWS:
-        fields, truth = probe.trial(unseen=False)
-    fields, truth = fields[:, :_ROWS_FOR_PAIRS], truth[:_ROWS_FOR_PAIRS]
+    trial = probe.trial(unseen=True, most=_ROWS_FOR_PAIRS)
+    if len(trial.truth) < _FEWEST_ROWS:
+        trial = probe.trial(unseen=False, most=_ROWS_FOR_PAIRS)
+    fields, truth, _ = trial
     if len(truth) < _FEWEST_ROWS or len(attributes) < 2:
         return _PAIRS.empty_table()
 
@@ -119,12 +118,12 @@ def interactions(probe: Probe, attributes: Sequence[Attribute], state: int) -> p
         plain = whole[0] - one[0]
         miss = (truth == state) - (1 + np.tanh(plain / 2)) / 2 if outcome.states else truth - plain
         squares = one[0] * two[0] / (whole[0].var() or 1.0)
-        reach = 1.96 * squares.std() / len(squares) ** 0.5
+        reach = 1.96 * trial.error(squares)[0]
         strength, low, high = np.sqrt(np.maximum(squares.mean() + np.array([0, -reach, reach]), 0))
         members = len(one) - 1
         others = one[1:].sum(axis=0) - one[1:] * (members > 1)
-        agree = sum(is_above(own, 0, CHANCE) for own in two[1:] * others)
-        real = is_above(miss * two[0], 0, CHANCE / len(pairs)) and low > _SMALLEST_INTERACTION
+        agree = sum(trial.is_above(own, 0, CHANCE) for own in two[1:] * others)
+        real = trial.is_above(miss * two[0], 0, CHANCE / len(pairs)) and low > _SMALLEST_INTERACTION
         row = (
             a.name,
             b.name,

@@ -14,5 +14,7 @@ class Evidence(NamedTuple):
     cases: pa.Table
     unseen: NDArray[np.bool_] | None = None
     twins: Sequence[Sequence[str]] = ()  # columns that repeat each other
-    independent: bool = True  # whether rows are not in series or groups
+    group_by: str | None = None
+    order_by: str | None = None
+    has_copies: bool = False
     tested_loss: tuple[float, float] | None = None  # on the holdout at training, and its margin

@@ -56,6 +56,7 @@ class Findings:
             sides=sides.labels,
             given={name: str(value) for name, value in given.items()},
             rows=len(probe.evidence.cases),
+            was_tested=probe.evidence.tested_loss is not None,
             rows_unseen=0 if unseen is None else int(np.count_nonzero(unseen)),
             importance=self.importance,
             discrimination=only_findings(self.discrimination(first, second, given)),
@@ -80,6 +81,7 @@ class Explanation:
     given: dict[str, str]
     rows: int
     rows_unseen: int
+    was_tested: bool  # whether the model had a holdout
     importance: pa.Table
     discrimination: pa.Table
     effects: pa.Table
@@ -118,6 +120,11 @@ class Explanation:
         if self.rows_unseen:
             return (
                 f"Columns were tested on the holdout: {self.rows_unseen:,} of {self.rows:,} rows."
+            )
+        if not self.was_tested:
+            return (
+                "Nothing was held out, so only a column that goes with the target by itself could "
+                "pass. To test the others, train with a holdout."
             )
         return (
             f"The model may have learned from these {self.rows:,} rows, so a column had to show "

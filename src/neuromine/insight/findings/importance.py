@@ -4,15 +4,14 @@ Shuffling a column that has nothing to do with the target leaves the expected lo
 as it is, whatever the network made of it. That is the test which every finding must pass.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, stdtrit
 
 from neuromine.errors import NeuromineError
-from neuromine.insight.findings.probe import Attribute, Probe, lent
+from neuromine.insight.findings.probe import Attribute, Probe, Trial, lent
 from neuromine.insight.findings.values import partition
 from neuromine.network.backward import input_gradients
 from neuromine.network.layers import Floats, Integers
@@ -27,49 +26,39 @@ _EXPECTED_PER_CELL = 5
 _SMALLEST_SHARE = 0.001  # with enough rows, any trifle is significant
 
 
-def is_above(values: Floats, level: float, chance: float) -> bool:
-    """Student's one-sided test of their mean."""
-    error = values.std(ddof=1) / len(values) ** 0.5 if len(values) > 2 else 0.0
-    return bool(error and stdtr(len(values) - 1, (level - values.mean()) / error) < chance)
-
-
 def importance(probe: Probe) -> pa.Table:
     """A row per column, strongest first. See docs/explain.md."""
-    outcome, chance = probe.outcome, CHANCE / len(probe.attributes)
-    fields, truth = probe.trial(unseen=True)
-    n_unseen = len(truth)
-    if n_unseen < _FEWEST_UNSEEN:
-        fields, truth = probe.trial(unseen=False)
-    if len(truth) < 3:
-        raise NeuromineError(f'Too few rows have a value of "{outcome.target.name}" to test on.')
-    losses, rises = _rises(probe, fields, truth, probe.attributes)
-    if n_unseen >= _FEWEST_UNSEEN:
-        real = [is_above(rise[0], 0, chance) for rise in rises]
-    else:
-        gap = _memorised(probe, losses)
-        real = [is_above(rise[0], gap, chance) for rise in rises]
-    if n_unseen < _ENOUGH_UNSEEN and (probe.evidence.independent or n_unseen < _FEWEST_UNSEEN):
+    chance, unseen = CHANCE / len(probe.attributes), probe.trial(unseen=True)
+    is_fair = len(unseen.truth) >= _FEWEST_UNSEEN and np.ptp(unseen.truth) > 0
+    trial = unseen if is_fair else probe.trial(unseen=False)
+    if len(trial.truth) < 3 or not np.ptp(trial.truth):
+        raise NeuromineError(
+            f'These rows have too few different values of "{probe.outcome.target.name}" to show '
+            "what drives it. To look at some rows alone, use `reasons`, or --given."
+        )
+    losses, rises = _rises(probe, trial)
+    level = 0.0 if is_fair else _memorised(probe, losses)
+    real = [trial.is_above(rise[0], level, chance) for rise in rises]
+    if not is_fair or (len(unseen.truth) < _ENOUGH_UNSEEN and not probe.evidence.order_by):
         # So few unseen rows prove little. All rows can show that a column goes with the target,
         # and that the network leans on it.
-        seen = (
-            rises
-            if n_unseen < _FEWEST_UNSEEN
-            else _rises(probe, *probe.trial(unseen=False), probe.attributes)[1]
-        )
+        every = probe.trial(unseen=False) if is_fair else trial
+        seen = _rises(probe, every)[1] if is_fair else rises
         real = [
-            known or (is_above(rise[0], 0, chance) and _association(probe, attribute) < chance)
-            for known, rise, attribute in zip(real, seen, probe.attributes, strict=True)
+            known or (every.is_above(rise[0], 0, chance) and _association(probe, each) < chance)
+            for known, rise, each in zip(real, seen, probe.attributes, strict=True)
         ]
 
-    unskilled = _unskilled_loss(probe, truth)
+    unskilled = _unskilled_loss(probe, trial.truth)
     rows: list[dict[str, Any]] = []
     for attribute, rise, finding, *sensitivity in zip(
         probe.attributes, rises, real, _gradients(probe), _pokes(probe), strict=True
     ):
         share, members = rise[0] / unskilled, rise[1:].mean(axis=1) / unskilled
         between = members.var(ddof=1) / len(members) if len(members) > 1 else 0.0
-        spread = float(share.var(ddof=1) / len(share) + between) ** 0.5
-        reach = spread * stdtrit(len(share) - 1, 0.975)
+        error, freedom = trial.error(share)
+        spread = float(error**2 + between) ** 0.5
+        reach = spread * stdtrit(freedom, 0.975)
         rows.append(
             {
                 "column": attribute.name,
@@ -87,11 +76,9 @@ def importance(probe: Probe) -> pa.Table:
     return pa.Table.from_pylist(sorted(rows, key=lambda row: -row["importance"]))
 
 
-def _rises(
-    probe: Probe, fields: Floats, truth: Floats, attributes: Sequence[Attribute]
-) -> tuple[Floats, list[Floats]]:
+def _rises(probe: Probe, trial: Trial) -> tuple[Floats, list[Floats]]:
     """Each case's loss; and per column its rise on shuffling, as (1 + members, cases)."""
-    outcome, n = probe.outcome, len(truth)
+    (fields, truth, _), outcome, n = trial, probe.outcome, len(trial.truth)
     before = outcome.losses(outcome.by_member(fields), truth)
     shuffles = int(np.clip(_CASES_PER_COLUMN // n, 1, min(_MOST_SHUFFLES, n - 1)))
     # The rows are in random order, but copies are neighbours.
@@ -104,14 +91,14 @@ def _rises(
         difference: Floats = after.reshape(len(after), shuffles, n).mean(axis=1) - before
         return difference
 
-    return before[0], map_on_threads(rise, attributes)
+    return before[0], map_on_threads(rise, probe.attributes)
 
 
 def _unskilled_loss(probe: Probe, truth: Floats) -> float:
     if not probe.outcome.states:
-        return float(truth.var()) or 1.0
+        return float(truth.var())
     shares = np.unique(truth, return_counts=True)[1] / len(truth)
-    return float(-shares @ np.log(shares)) or 1.0
+    return float(-shares @ np.log(shares))
 
 
 def _memorised(probe: Probe, losses: Floats) -> float:
@@ -125,7 +112,8 @@ def _memorised(probe: Probe, losses: Floats) -> float:
 
 def _association(probe: Probe, attribute: Attribute) -> float:
     """Pearson's chance that a column's values and the target's are unrelated."""
-    known = ~np.isnan(probe.truth)
+    known = probe.order[~np.isnan(probe.truth[probe.order])]
+    known = known[np.unique(probe.clusters[known], return_index=True)[1]]  # one of each cluster
     classes = partition(probe.outcome.target, probe.target_values).places[known]
     classes = _pooled(classes, (_EXPECTED_PER_CELL * len(classes)) ** 0.5 / 2)
     least = _EXPECTED_PER_CELL * len(classes) / np.bincount(classes).min()

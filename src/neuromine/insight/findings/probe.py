@@ -6,27 +6,30 @@ That keeps every probe within what the column can hold, and needs no knowledge o
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from neuromine.cases.columns import BucketCoding, Column, StateCoding
 from neuromine.cases.encoder import Encoder, bind, encode_targets
 from neuromine.cases.splits import shuffled
 from neuromine.cases.tables import as_column, find_column
-from neuromine.cases.values import Values, as_numbers, has_value
+from neuromine.cases.values import Values, as_numbers, distinct, has_value
 from neuromine.errors import NeuromineError, suggestion
+from neuromine.insight.dependence import copy_numbers, time_shares
 from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.outcome import Outcome
-from neuromine.insight.findings.values import Partition, partition
+from neuromine.insight.findings.values import Partition, partition, range_ends
 from neuromine.model import Model
 from neuromine.network.layers import Floats, Integers
 from neuromine.threads import map_on_threads
 
 _ROWS_SAMPLED, _ROWS_FOR_A_SHAPE = 10_000, 300
+_FEWEST_ROWS, _SMALLEST_SHARE, _ROWS_TO_SCREEN = 5, 0.001, 64
+_STRETCHES = 250  # of time; some fifty of them are in a holdout
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,27 @@ class Attribute:
         return self.column.name
 
 
+class Trial(NamedTuple):
+    """Cases to test on. Those of one cluster count as one piece of evidence."""
+
+    fields: Floats
+    truth: Floats
+    clusters: Integers
+
+    def error(self, values: Floats) -> tuple[float, int]:
+        """The standard error of the mean of a value per case, and its degrees of freedom."""
+        sums = np.bincount(self.clusters, values - values.mean())
+        freedom = max(1, len(sums) - 1)
+        return float((sums @ sums * len(sums) / freedom) ** 0.5 / len(values)), freedom
+
+    def is_above(self, values: Floats, level: float, chance: float) -> bool:
+        """Student's one-sided test of that mean."""
+        error, freedom = self.error(values)
+        return bool(
+            error and freedom > 1 and stdtr(freedom, (level - values.mean()) / error) < chance
+        )
+
+
 class Probe:
     """`fields` holds a sample of the cases, the same whatever their order and the model's seed."""
 
@@ -51,8 +75,8 @@ class Probe:
         if not len(evidence.cases):
             raise NeuromineError("There are no rows to probe the model on.")
         self._bound = self.encoder.bind(evidence.cases)
-        self._order = shuffled(self._bound, len(evidence.cases), 0)
-        self.rows = self._order[:_ROWS_SAMPLED]
+        self.order = shuffled(self._bound, len(evidence.cases), 0)
+        self.rows = self.order[:_ROWS_SAMPLED]
         self.fields = self._fields_of(self.rows)
         self.attributes = _attributes(outcome.model, outcome.target, evidence.twins)
 
@@ -82,18 +106,52 @@ class Probe:
         [classes] = encode_targets([self.outcome.target], [self.target_values])
         return np.where(classes < len(self.outcome.states), classes, np.nan)
 
-    def trial(self, *, unseen: bool) -> tuple[Floats, Floats]:
-        """The fields and the truth of some cases with an answer, or of unseen ones."""
+    @cached_property
+    def clusters(self) -> Integers:
+        """For every case, a number that it shares with those that are no separate evidence."""
+        cases, evidence = self.evidence.cases, self.evidence
+        name = find_column(evidence.group_by or evidence.order_by or "", cases.schema.names)
+        if name and evidence.group_by:
+            return distinct(cases[name])[1].astype(np.int64)
+        if name and evidence.order_by:
+            return (time_shares(cases[name]) * _STRETCHES).astype(np.int64)
+        return (
+            copy_numbers(self._bound, len(cases)) if evidence.has_copies else np.arange(len(cases))
+        )
+
+    def trial(self, *, unseen: bool, most: int = _ROWS_SAMPLED) -> Trial:
+        """Some cases with an answer, or some unseen ones."""
         wanted = ~np.isnan(self.truth)
         if unseen:
             wanted &= False if self.evidence.unseen is None else self.evidence.unseen
-        rows = self._order[wanted[self._order]][:_ROWS_SAMPLED]
-        return self._fields_of(rows), self.truth[rows]
+        rows = self.order[wanted[self.order]][:most]
+        return Trial(
+            self._fields_of(rows),
+            self.truth[rows],
+            distinct(pa.array(self.clusters[rows]))[1].astype(np.int64),
+        )
+
+    def telling_values(self, attribute: Attribute, most: int) -> list[int]:
+        """The places of the values with enough rows; of too many, the most telling."""
+        own = self.partitions[attribute.name]
+        enough = own.counts >= max(_FEWEST_ROWS, _SMALLEST_SHARE * len(own.places))
+        sampled = np.bincount(own.places[self.rows], minlength=len(enough)) > 0
+        places = np.flatnonzero(enough & sampled).tolist()
+        if len(places) <= most:
+            return places
+        fields = self.fields[:, :_ROWS_TO_SCREEN]
+        usual = self.outcome(fields).mean(axis=1)
+
+        def weight(place: int) -> float:
+            moved = self.outcome(lent(fields, attribute, self.donors(attribute, place, 1)))
+            return float(np.abs(moved.mean(axis=1) - usual).max() * own.counts[place] ** 0.5)
+
+        return sorted(sorted(places, key=weight)[-most:])
 
     @cached_property
     def _misses(self) -> Floats:
         """A quantity's errors in units of their spread, in order."""
-        fields, truth = self.trial(unseen=True)
+        fields, truth, _ = self.trial(unseen=True)
         if len(truth) < _ROWS_FOR_A_SHAPE:
             return np.empty(0)
         return np.sort((truth - self.outcome(fields)[0]) / self.outcome.stdev(fields))
@@ -111,26 +169,47 @@ class Probe:
             raise NeuromineError(f'The model has no input "{name}".{suggestion(name, owners)}')
         return owners[found]
 
-    def donors(self, attribute: Attribute, value: int, count: int) -> Floats | None:
+    def donors(self, attribute: Attribute, value: int, count: int) -> Floats:
         """The fields of `count` sampled rows that hold one of the attribute's values."""
-        rows = np.flatnonzero(self.partitions[attribute.name].places[self.rows] == value)
-        return self.fields[:, np.resize(rows[::-1], count)] if len(rows) else None
+        return self._some(self.partitions[attribute.name].places[self.rows] == value, count)
+
+    def _some(self, wanted: NDArray[np.bool_], count: int) -> Floats:
+        return self.fields[:, np.resize(np.flatnonzero(wanted)[::-1], count)]
 
     def fixed(self, fields: Floats, given: Mapping[str, Any]) -> Floats:
-        """With some inputs set to a value, or to a range by its label."""
+        """With some inputs set to a value, or to a range by its label or its ends."""
         for name, value in given.items():
             attribute = self.attribute(name)
-            labels = [each.label for each in self.partitions[attribute.name].values]
-            if isinstance(value, str) and value in labels and find_column(name, [attribute.name]):
-                donors = self.donors(attribute, labels.index(value), fields.shape[1])
-                if donors is not None:
-                    fields = lent(fields, attribute, donors)
-                    continue
-            own, coded, _ = coded_value(self.encoder, name, value)
+            if (wanted := self._in_range(attribute, name, value)) is not None:
+                if not wanted.any():
+                    raise NeuromineError(f'No sampled row has {name} in "{value}".')
+                fields = lent(fields, attribute, self._some(wanted, fields.shape[1]))
+                continue
+            own, coded, outside = coded_value(self.encoder, name, value)
+            if outside:
+                raise NeuromineError(
+                    f"Training saw no {name} like {value}, so nothing is known of it."
+                )
             nearest = np.abs(self.fields[own] - coded).sum(axis=0).argmin()
             fields = lent(fields, attribute, self.fields[:, [nearest]])
             fields[own] = coded
         return fields
+
+    def _in_range(self, attribute: Attribute, name: str, value: Any) -> NDArray[np.bool_] | None:
+        own = self.partitions[attribute.name]
+        labels = [each.label for each in own.values]
+        if isinstance(value, str) and value in labels and find_column(name, [attribute.name]):
+            wanted: NDArray[np.bool_] = own.places[self.rows] == labels.index(value)
+            return wanted
+        [column] = (
+            c
+            for c in self.encoder.columns
+            if c.name == find_column(name, [attribute.name, *attribute.twins])
+        )
+        if column.kind != "number" or (ends := range_ends(value)) is None:
+            return None
+        numbers = as_numbers(self.values_of(column).take(self.rows))
+        return (numbers >= ends[0]) & (numbers <= ends[1])
 
 
 def lent(fields: Floats, attribute: Attribute, donors: Floats) -> Floats:
@@ -146,7 +225,11 @@ def coded_value(encoder: Encoder, name: str, value: Any) -> tuple[NDArray[np.boo
         raise NeuromineError(f'The model has no input "{name}".{suggestion(name, names)}')
     column = encoder.columns[names.index(found)]
     alone, coding = Encoder((column,)), column.coding
-    if value == "NULL" and not (isinstance(coding, StateCoding) and "NULL" in coding.states):
+    if (
+        isinstance(value, str)
+        and value == "NULL"
+        and not (isinstance(coding, StateCoding) and "NULL" in coding.states)
+    ):
         value = None
     if isinstance(coding, BucketCoding) and value in coding.states and value is not None:
         value = (coding.least, *coding.edges)[coding.states.index(value)]

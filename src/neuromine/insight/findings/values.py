@@ -1,7 +1,10 @@
 """A column's values as people speak of them: its states, or a few ranges."""
 
+import re
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from neuromine.cases.values import LARGEST_NUMBER, Kind, Values, as_numbers, val
 from neuromine.network.layers import Floats, Integers
 
 NULL, OTHER = "NULL", "(other)"
+_RANGE = re.compile(r"(.*?)\s*(?:\.\.|\s-\s)\s*(.*)")
 _VALUES_BEFORE_RANGES = 8
 # Analysis Services cuts at the quartiles that a normal distribution would have.
 _QUARTILES = np.array([-0.67449, 0.0, 0.67449])
@@ -27,11 +31,12 @@ class Value(NamedTuple):
     high: float | None = None
 
 
-class Partition(NamedTuple):
+@dataclass(frozen=True)
+class Partition:
     values: list[Value]
     places: Integers  # each row's value
 
-    @property
+    @cached_property
     def counts(self) -> Integers:
         return np.bincount(self.places, minlength=len(self.values))
 
@@ -93,3 +98,17 @@ def number_label(number: float, kind: Kind, width: float = 0.0) -> str:
         return value_text(number, kind)
     digits = max(5, 2 + int(np.log10(max(abs(number) / width, 1))))
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:.{digits}g}"
+
+
+def range_ends(given: Any) -> tuple[float, float] | None:
+    """Of "10..20", "10 - 20", "..10" or a pair. None if it is no range."""
+    match = _RANGE.fullmatch(given) if isinstance(given, str) else None
+    if not match and not isinstance(given, tuple | list):
+        return None
+    try:
+        low, high = (
+            None if e in (None, "") else float(e) for e in (match.groups() if match else given)
+        )
+    except (ValueError, TypeError):
+        return None
+    return -np.inf if low is None else low, np.inf if high is None else high

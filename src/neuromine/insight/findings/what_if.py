@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.tables import find_column
@@ -46,7 +47,9 @@ def what_if(outcome: Outcome, row: pa.Table, changes: Mapping[str, Any], state: 
     lines = [line(AS_IT_IS, None, None, fields, any(outside.values()))]
     together, still_outside = fields.copy(), dict(outside)
     for given, values in changes.items():
-        for value in values if isinstance(values, list | tuple | range) else [values]:
+        for value in (
+            [values] if isinstance(values, str | bytes) or not np.iterable(values) else values
+        ):
             own, coded, flag = coded_value(encoder, given, value)
             name, changed = str(find_column(given, names)), fields.copy()
             changed[own] = together[own] = coded

@@ -37,9 +37,11 @@ def _in_plain_words(prediction: Prediction, scores: Scores) -> str:
             f"it misses {prediction.name} by {ours} on average; always saying the mean would miss "
             f"by {theirs}"
         )
+    if scores.matrix:  # under a threshold, the no-skill answer need not be the commonest
+        theirs = metric_text(metric, max(map(sum, scores.matrix)) / scores.rows)
     what = f"each item of {prediction.name}" if prediction.is_basket else prediction.name
     return (
-        f"it is right about {what} {ours} of the time; always giving the same answer would be "
+        f"it is right about {what} {ours} of the time; always giving the commonest answer would be "
         f"right {theirs} of the time"
     )
 
