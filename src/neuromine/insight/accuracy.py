@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.columns import StateCoding
 from neuromine.cases.encoder import Encoder, bind, encode_targets
 from neuromine.cases.tables import find_column
 from neuromine.cases.values import Values
