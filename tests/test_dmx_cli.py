@@ -62,6 +62,12 @@ def test_standard_input_parameters_and_data_sources(cli, bank_file, monkeypatch)
     assert query["rows"] == [{"k": 100, "twice": 200}, {"k": 101, "twice": 202}]
 
 
+def test_a_parameter_is_a_number_unless_that_would_change_it(dmx):
+    given = [word for pair in ("a=2", "b=007", "c='2'") for word in ("--param", pair)]
+    out = dmx("--json", "-c", "SELECT @a + @a AS a, @b AS b, @c + @c AS c FROM Risk", *given)[1]
+    assert json.loads(out)[0]["rows"] == [{"a": 4, "b": "007", "c": "22"}]
+
+
 def test_nested_tables_are_indented_and_wide_rows_stand_on_end(dmx, bank_file):
     heading, row, inner, *states, count = dmx("-c", TWO)[1].strip().split("\n")
     assert heading.split() == ["Expression", "Expression2", "h"] and row.endswith("(3 rows)")

@@ -1,5 +1,6 @@
 """The command that runs DMX."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,7 +51,8 @@ def dmx(
         raise NeuromineError("Give a FILE or -c TEXT, but not both.")
     if out == "-" and as_json:
         raise NeuromineError("Give --json or --out -, but not both.")
-    parameters = _pairs(param, "--param takes NAME=VALUE, such as age=35.")
+    given = _pairs(param, "--param takes NAME=VALUE, such as age=35.")
+    parameters = {name: _value(value) for name, value in given.items()}
     for name, url in _pairs(data_source, "--data-source takes NAME=URL.").items():
         mine.add_data_source(name, url)
     writes = out is not None or into is not None
@@ -71,12 +73,19 @@ def dmx(
             printer.show(result)
 
 
-def _pairs(texts: list[str] | None, usage: str) -> dict[str, Any]:
+def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
     """A mistaken one is not quoted back, since it may hold a password."""
     parts = [text.partition("=") for text in texts or ()]
     if any(not (name.strip() and equals) or "://" in name for name, equals, _ in parts):
         raise NeuromineError(usage)
     return {name.strip(): value for name, _, value in parts}
+
+
+def _value(text: str) -> Any:
+    """A number if nothing is lost by it, so not 007 or a node's id. 'Quotes' make it text."""
+    if re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", text):
+        return float(text) if "." in text else int(text)
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "'" else text
 
 
 def _read(file: str) -> str:

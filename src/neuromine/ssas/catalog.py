@@ -31,7 +31,7 @@ class Catalog:
     @property
     def name(self) -> str:
         """The database's, without its place."""
-        return re.split(r"[/\\]", str(self.store.database).partition("?")[0])[-1].split(".")[0]
+        return re.split(r"[/\\@]", str(self.store.database).partition("?")[0])[-1].split(".")[0]
 
     def structures(self) -> list[Structure]:
         with self.store.database.session() as session:

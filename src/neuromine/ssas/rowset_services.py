@@ -8,7 +8,7 @@ from neuromine.settings import Amount, OneOf, Whole, declared
 from neuromine.ssas.definitions import CONTENTS, DISTRIBUTIONS, FLAGS
 from neuromine.ssas.functions import TABLE_FUNCTIONS
 from neuromine.ssas.rowset_columns import Row
-from neuromine.ssas.services import TREES, algorithm_for
+from neuromine.ssas.services import TREES, algorithm_for, settings_for
 
 CLASSIFICATION = 1  # a SERVICE_TYPE_ID
 _SERVICES = (*ALGORITHMS, TREES, "microsoft_linear_regression")
@@ -64,7 +64,10 @@ def parameters_text(service: str, given: Mapping[str, Any]) -> str:
     """With the defaults; but of an algorithm that is Microsoft's, only with those of theirs."""
     defaults = {each["name"]: each["default"] for each in _settings(service)}
     theirs = {name: value for name, value in defaults.items() if name in _MICROSOFTS}
-    values = (theirs or defaults) | {name.lower(): value for name, value in given.items()}
+    own = {name.lower(): value for name, value in given.items()}
+    if service.lower() not in ALGORITHMS:  # it runs on one of ours, whose settings these become
+        own |= settings_for(service, given)
+    values = (theirs or defaults) | own
     return ", ".join(f"{n.upper()}={_text(v)}" for n, v in values.items() if v is not None)
 
 

@@ -119,7 +119,7 @@ def _question(
         return str(node) if isinstance(node, Name) else constant(node, parameters)
 
     def is_count(node: Node) -> bool:
-        """A parameter from the command line is always text."""
+        """A parameter may spell it as text."""
         given = value(node)
         spelt = not isinstance(node, Name | Literal) and str(given).isdecimal()
         return spelt or isinstance(given, int | float)

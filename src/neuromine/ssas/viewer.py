@@ -11,9 +11,10 @@ from neuromine.databases.sources import Reading, read_nested, read_source
 from neuromine.engines.replay import Sources, replay
 from neuromine.errors import NeuromineError, suggestion
 from neuromine.insight.accuracy import NO_SKILL
+from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.explanation import Findings
 from neuromine.insight.findings.outcome import Outcome
-from neuromine.insight.findings.probe import Evidence, Probe
+from neuromine.insight.findings.probe import Probe
 from neuromine.insight.findings.values import Value
 from neuromine.model import Model
 from neuromine.ssas.attributes import Trained
