@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
+from neuromine.cases.binding import bind
 from neuromine.cases.changes import changes
 from neuromine.cases.columns import Change, Column, Nested, Origin
-from neuromine.cases.encoder import bind
 from neuromine.cases.nested import nested_columns
 from neuromine.errors import NeuromineError
 

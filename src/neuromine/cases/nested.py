@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neuromine.cases.binding import StateNumbers
 from neuromine.cases.columns import Column, Nested, StateCoding
-from neuromine.cases.encoder import StateNumbers
 from neuromine.cases.roles import Assigned, Roles, assign_roles
 from neuromine.cases.tables import find_column, require_columns
 from neuromine.cases.uses import Use

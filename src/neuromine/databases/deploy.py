@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from neuromine.cases.binding import bind
 from neuromine.cases.columns import Column, NumberCoding, StateCoding
-from neuromine.cases.encoder import bind, encode_targets
+from neuromine.cases.encoder import encode_targets
 from neuromine.cases.values import Values, as_numbers, kind_of, state_texts
 from neuromine.databases.connection import Database, Session
 from neuromine.databases.files import is_file_name

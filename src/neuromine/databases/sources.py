@@ -9,9 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from neuromine.cases.binding import bind
 from neuromine.cases.columns import Column, Nested
 from neuromine.cases.derived import ingredients
-from neuromine.cases.encoder import bind
 from neuromine.cases.tables import as_table, find_column, type_frame_text
 from neuromine.cases.text import Spelling, infer_types, is_text
 from neuromine.databases.connection import Database, Session

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from neuromine.cases import splits
+from neuromine.cases.binding import bind
 from neuromine.cases.columns import StateCoding
-from neuromine.cases.encoder import bind, encode_targets
+from neuromine.cases.encoder import encode_targets
 from neuromine.cases.roles import used_values
 from neuromine.engines.baselines import baselines
 from neuromine.engines.replay import Replay

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.binding import StateNumbers
 from neuromine.cases.columns import Column, StateCoding
-from neuromine.cases.encoder import StateNumbers
 from neuromine.cases.values import EXACT_IN_FLOAT
 from neuromine.errors import NeuromineError, listed
 from neuromine.model import WARNINGS, Model

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.binding import bind
 from neuromine.cases.columns import StateCoding
-from neuromine.cases.encoder import Encoder, bind, encode_targets
+from neuromine.cases.encoder import Encoder, encode_targets
 from neuromine.cases.tables import find_column
 from neuromine.cases.values import Values
 from neuromine.errors import NeuromineError, listed

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from neuromine.cases.binding import StateNumbers
 from neuromine.cases.columns import BucketCoding, Column, StateCoding
-from neuromine.cases.encoder import Encoder, StateNumbers
+from neuromine.cases.encoder import Encoder
 from neuromine.cases.values import Values, as_numbers, value_text
 from neuromine.errors import listed
 from neuromine.insight.intervals import Estimate, effective_rows, noise_of

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.columns import BucketCoding, Column, Nested, StateCoding
-from neuromine.cases.encoder import StateNumbers, bind
-from neuromine.cases.tables import as_column, find_column
-from neuromine.cases.values import SECONDS_PER_DAY, state_text, states_as
+from neuromine.cases.tables import find_column
+from neuromine.cases.values import SECONDS_PER_DAY, states_as
 from neuromine.databases.record import Record
-from neuromine.errors import NeuromineError, suggestion
+from neuromine.errors import suggestion
 from neuromine.model import Model
 from neuromine.network.layers import Floats
 from neuromine.ssas.definitions import MiningModel, Structure
@@ -104,19 +102,3 @@ def in_units(column: Column, numbers: Floats) -> pa.Array:
     if column.kind != "moment":
         return pa.array(numbers, pa.float64())
     return pa.array(np.round(numbers * SECONDS_PER_DAY).astype(np.int64), pa.timestamp("s"))
-
-
-def state_number(column: Column, state: Any) -> int:
-    """A state by its name in any case, by its meaning, or by a number in its bucket."""
-    coding = column.coding
-    assert isinstance(coding, StateCoding)
-    names = [each for each in coding.states if each is not None]
-    if found := find_column(str(state_text(state)), names):
-        return coding.states.index(found)
-    [values] = bind(pa.table({column.name: as_column([state])}), [column])
-    [place], _ = StateNumbers(column, coding)(values)
-    if place >= len(coding.states):
-        raise NeuromineError(
-            f'"{column.name}" has no state "{state}".{suggestion(str(state), names)}'
-        )
-    return int(place)

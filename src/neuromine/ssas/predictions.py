@@ -8,19 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.binding import state_number
 from neuromine.cases.columns import BucketCoding, Column, NumberCoding, StateCoding
 from neuromine.cases.values import states_as
 from neuromine.errors import NeuromineError
 from neuromine.model import Quantity
 from neuromine.network.layers import Floats
-from neuromine.ssas.attributes import (
-    NestedTable,
-    Trained,
-    bucket_bounds,
-    in_units,
-    state_number,
-    state_values,
-)
+from neuromine.ssas.attributes import NestedTable, Trained, bucket_bounds, in_units, state_values
 from neuromine.ssas.bindings import bound_cases
 from neuromine.ssas.functions import PREDICTION_FUNCTIONS, check_arguments, function_name
 from neuromine.ssas.rows import nest

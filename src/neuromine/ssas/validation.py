@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.binding import bind, state_number
 from neuromine.cases.columns import Column, NumberCoding, StateCoding
-from neuromine.cases.encoder import bind, encode_targets
+from neuromine.cases.encoder import encode_targets
 from neuromine.cases.splits import shuffled
 from neuromine.engines.preparation import prepare
 from neuromine.errors import NeuromineError, suggestion
@@ -18,7 +19,6 @@ from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
 from neuromine.insight.progress_bar import progress_report
 from neuromine.model import Answer, Model, Quantity
 from neuromine.network.layers import Floats
-from neuromine.ssas.attributes import state_number
 from neuromine.ssas.catalog import TEST
 from neuromine.ssas.content_attributes import attribute_name
 from neuromine.ssas.definitions import MiningModel, Structure, named

@@ -131,18 +131,7 @@ def _label(column: Column, value: Value) -> str:
 def _probe(trained: Trained, target: Column, objects: Objects) -> Probe:
     record, outcome = trained.record, Outcome(trained.model, target.name)
     again = replay(record, *_sources(trained, objects))
-    twins = [each["columns"] for each in record.suspects if each["kind"] == "duplicate"]
-    evidence = Evidence(
-        cases=again.prepared.cases,
-        unseen=again.held if again.unchanged else None,
-        twins=twins,
-        group_by=record.split["group_by"],
-        order_by=record.split["order_by"],
-        has_copies=[] in twins,
-    )
-    if (scores := record.scores["targets"].get(target.name)) and record.rows_held_out:
-        loss = scores["metrics"]["log_loss" if outcome.states else "rmse"]
-        evidence = evidence._replace(tested_loss=(loss, scores["margins"][NO_SKILL]))
+    evidence = Evidence(record, again.prepared.cases, again.held if again.unchanged else None)
     return Probe(outcome, evidence)
 
 

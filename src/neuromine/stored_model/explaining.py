@@ -12,7 +12,6 @@ import pyarrow as pa
 from neuromine.cases.tables import as_names, check_free
 from neuromine.databases.sources import Reading, read_source
 from neuromine.errors import NeuromineError
-from neuromine.insight.accuracy import NO_SKILL
 from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.outcome import Outcome
 from neuromine.insight.progress_bar import progress_report
@@ -141,7 +140,7 @@ class Explaining(Handle):
             raise NeuromineError(
                 f"The background needs {_ROWS_FOR_AN_AVERAGE} rows to be an average."
             )
-        probe = Probe(outcome, Evidence(usual, twins=self._twins))
+        probe = Probe(outcome, Evidence(self.record, usual))
         with progress_report(progress) as report:
             added = reasons_columns(probe, cases, state, top, tolerance, report)
         names = [prefix + name for name in added]
@@ -179,11 +178,6 @@ class Explaining(Handle):
         """What has been read and found of the training rows, while this handle lives."""
         return {}
 
-    @property
-    def _twins(self) -> list[list[str]]:
-        """Columns that repeat each other. An empty list stands for rows that do."""
-        return [each["columns"] for each in self.record.suspects if each["kind"] == "duplicate"]
-
     def _findings(
         self, target: str | None = None, source: Any = None, **reading: Any
     ) -> "Findings":
@@ -197,20 +191,13 @@ class Explaining(Handle):
         from neuromine.insight.findings.explanation import Findings
         from neuromine.insight.findings.probe import Probe
 
-        scores = self.record.scores["targets"].get(name)
-        if scores and self.record.rows_held_out:
-            loss = scores["metrics"]["log_loss" if outcome.states else "rmse"]
-            evidence = evidence._replace(tested_loss=(loss, scores["margins"][NO_SKILL]))
         findings = Findings(Probe(outcome, evidence))
         return self._kept.setdefault(name, findings) if usual else findings
 
     def _evidence(
         self, way_out: str, source: Any = None, nested: Any = None, **reading: Any
     ) -> Evidence:
-        split, copies = self.record.split, [] in self._twins
-        known = Evidence(
-            pa.table({}), None, self._twins, split["group_by"], split["order_by"], copies
-        )
+        known = Evidence(self.record, pa.table({}))
         if source is not None:
             cases = self._cases(source, nested, Reading(**reading), targets=True).table
             known = known._replace(cases=cases)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from neuromine.cases.binding import StateNumbers, bind
 from neuromine.cases.columns import Change, Column, Nested, StateCoding
 from neuromine.cases.derived import ingredients, missing_nested
-from neuromine.cases.encoder import StateNumbers, bind
 from neuromine.cases.values import distinct, kind_of, state_texts, states_as
 from neuromine.errors import NeuromineError
 from neuromine.export.sql.dialect import Dialect

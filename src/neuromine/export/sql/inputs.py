@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from neuromine.cases.binding import StateNumbers
 from neuromine.cases.columns import (
     BucketCoding,
     Column,
@@ -12,7 +13,7 @@ from neuromine.cases.columns import (
     NumberCoding,
     StateCoding,
 )
-from neuromine.cases.encoder import LARGEST_PHASE, Encoder, StateNumbers
+from neuromine.cases.encoder import LARGEST_PHASE, Encoder
 from neuromine.export.sql.dialect import Dialect
 from neuromine.export.sql.reading import Given, number_sql, state_keys
 from neuromine.export.sql.steps import Steps

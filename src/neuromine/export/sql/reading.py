@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.binding import StateNumbers, match_columns
 from neuromine.cases.columns import Column
-from neuromine.cases.encoder import StateNumbers, match_columns
 from neuromine.cases.values import SECONDS_PER_DAY, Kind, as_numbers, kind_of, plain_type, states_as
 from neuromine.errors import NeuromineError
 from neuromine.export.sql.dialect import Dialect

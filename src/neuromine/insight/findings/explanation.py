@@ -56,7 +56,7 @@ class Findings:
             sides=sides.labels,
             given={name: str(value) for name, value in given.items()},
             rows=len(probe.evidence.cases),
-            was_tested=probe.evidence.tested_loss is not None,
+            was_tested=bool(probe.evidence.record.rows_held_out),
             rows_unseen=0 if unseen is None else int(np.count_nonzero(unseen)),
             importance=self.importance,
             discrimination=only_findings(self.discrimination(first, second, given)),

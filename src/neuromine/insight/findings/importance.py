@@ -104,10 +104,8 @@ def _unskilled_loss(probe: Probe, truth: Floats) -> float:
 def _memorised(probe: Probe, losses: Floats) -> float:
     """On rows that it may have learned, a useless column is worth what the network has memorised
     by it. That is at most how much better it does here than it did on its holdout."""
-    if probe.evidence.tested_loss is None:
-        return np.inf
-    loss, margin = probe.evidence.tested_loss
-    return 2 * max(0.0, (loss + margin) ** (1 if probe.outcome.states else 2) - losses.mean())
+    loss = probe.evidence.tested_loss(probe.outcome.target.name)
+    return np.inf if loss is None else 2 * max(0.0, loss - losses.mean())
 
 
 def _association(probe: Probe, attribute: Attribute) -> float:

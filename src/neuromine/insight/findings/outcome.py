@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neuromine.cases.binding import state_number
 from neuromine.cases.columns import Column, NumberCoding, StateCoding
 from neuromine.cases.tables import find_column
-from neuromine.cases.values import state_text
 from neuromine.errors import NeuromineError, suggestion
 from neuromine.model import Model, output_sizes
 from neuromine.network.forward import Forward
@@ -82,12 +82,7 @@ class Outcome:
             return int(coding.counts[0] > 0.8 * coding.counts[1])
         if state is None:
             return int(np.argmax(coding.counts))
-        text = str(state_text(state))
-        if (found := find_column(text, self.states)) is None:
-            raise NeuromineError(
-                f'"{self.target.name}" has no state "{text}".{suggestion(text, self.states)}'
-            )
-        return self.states.index(found)
+        return state_number(self.target, state)
 
     def nodes_to_explain(self, answers: Floats, state: Any = None) -> Integers:
         """For each case, the row of the answers: of many classes, by default its prediction."""

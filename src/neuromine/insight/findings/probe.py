@@ -13,8 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtr
 
+from neuromine.cases.binding import bind
 from neuromine.cases.columns import BucketCoding, Column, StateCoding
-from neuromine.cases.encoder import Encoder, bind, encode_targets
+from neuromine.cases.encoder import Encoder, encode_targets
 from neuromine.cases.splits import shuffled
 from neuromine.cases.tables import as_column, find_column
 from neuromine.cases.values import Values, as_numbers, distinct, has_value

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuromine.cases.binding import StateNumbers
 from neuromine.cases.buckets import bucket_edges
 from neuromine.cases.columns import Column, StateCoding
-from neuromine.cases.encoder import StateNumbers
 from neuromine.cases.values import LARGEST_NUMBER, Kind, Values, as_numbers, value_text
 from neuromine.network.layers import Floats, Integers
 
