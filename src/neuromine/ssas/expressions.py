@@ -139,7 +139,7 @@ class Scope:
         if not others:
             is_sign = operator == "-"
             return (
-                Value(f"(- {first.sql})", "number")
+                Value(f"(- {_numeric(first)})", "number")
                 if is_sign
                 else Value(f"({first.sql} {operator})", "boolean")
             )
@@ -185,6 +185,11 @@ class Scope:
                     text = pa.array([constant(operand, self.parameters)])
                     return literal(parse_text("a date", text, "moment", AMERICAN)[0].as_py()).sql
             if "number" in kinds and value.kind == "text":
+                if any(
+                    isinstance(o, Literal) and type(o.value) is int and abs(o.value) > 2**53
+                    for o in node.operands
+                ):
+                    return f"TRY_CAST({value.sql} AS HUGEINT)"  # such as a node's id
                 return f"TRY_CAST({value.sql} AS DOUBLE)"
             return f"CAST({value.sql} AS BOOLEAN)" if kinds == {"boolean", "text"} else value.sql
 

@@ -4,7 +4,7 @@ import time
 from functools import cached_property
 from typing import NamedTuple
 
-from neuromine.databases.connection import MEMORY
+from neuromine.databases.connection import MEMORY, Database
 from neuromine.databases.opening import open_database
 from neuromine.databases.record import Record, split_label
 from neuromine.databases.store import Store
@@ -32,8 +32,11 @@ class Entry(NamedTuple):
 
 
 class Objects:
-    def __init__(self, store: Store) -> None:
-        self.stored = Catalog(store)
+    """`database` holds the data, if that is not the store's own."""
+
+    def __init__(self, store: Store, database: Database | None = None) -> None:
+        self.stored, self.database = Catalog(store), database or store.database
+        self.data_sources: dict[str, Database] = {}
         self._entries: list[Entry] = []
         self._seen: tuple[tuple[int, ...], float] = ((), 0.0)
         self._loaded: dict[str, tuple[Entry, Trained]] = {}

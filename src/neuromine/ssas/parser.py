@@ -15,7 +15,7 @@ from neuromine.ssas.syntax import Node, Place, Statement
 
 LONGEST_SCRIPT, DEEPEST = 1_000_000, 32
 _QUOTED = r"""'[^']*+'|"[^"]*+"|\[(?:[^\]]|\]\])*+\]|(?:--|//)[^\r\n]*|/\*[\s\S]*?\*/"""
-_MARKS = re.compile(
+MARKS = re.compile(
     rf"{_QUOTED}|(?P<open>[({{]|\bCASE\b)|(?P<close>[)}}]|\bEND\b)|(?P<stray>['\"\[]|/\*)", re.I
 )
 _KINDS = {"NAME": "a name", "BRACKETED": "a name", "STRING": "a 'string'", "NUMBER": "a number"}
@@ -66,7 +66,7 @@ def _place(text: str, offset: int) -> Place:
 
 def _check_marks(text: str) -> None:
     depth = 0
-    for mark in _MARKS.finditer(text):
+    for mark in MARKS.finditer(text):
         depth = max(0, depth + bool(mark["open"]) - bool(mark["close"]))
         if mark["stray"]:
             raise _place(text, mark.start()).error(f"This {mark[0]} is never closed.")

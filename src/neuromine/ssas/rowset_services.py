@@ -8,10 +8,10 @@ from neuromine.settings import Amount, OneOf, Whole, declared
 from neuromine.ssas.definitions import CONTENTS, DISTRIBUTIONS, FLAGS
 from neuromine.ssas.functions import TABLE_FUNCTIONS
 from neuromine.ssas.rowset_columns import Row
-from neuromine.ssas.services import TREES, algorithm_for, settings_for
+from neuromine.ssas.services import RUN_ON, algorithm_for, settings_for
 
 CLASSIFICATION = 1  # a SERVICE_TYPE_ID
-_SERVICES = (*ALGORITHMS, TREES, "microsoft_linear_regression")
+_SERVICES = (*ALGORITHMS, *RUN_ON)
 # Analysis Services lists its own parameters in this order. Ours follow.
 _MICROSOFTS = (
     "holdout_percentage", "holdout_seed", "maximum_input_attributes", "maximum_output_attributes",

@@ -127,10 +127,10 @@ def _sources_in(node: Any) -> Iterator[str]:
 
 
 def _data_sources(objects: Objects) -> Iterator[Row]:
-    """Those that the structures were filled from."""
+    """Those that have been named, and those that the structures were filled from."""
     bindings = [e.structure.binding for e in _entries(objects, "STRUCTURE") if e.structure]
     names = _sources_in([parse_script(binding) for binding in bindings if binding])
-    for name in {name.casefold(): name for name in names}.values():
+    for name in {name.casefold(): name for name in (*names, *objects.data_sources)}.values():
         yield {"DATA_SOURCE_NAME": name, "DATA_SOURCE_TYPE": "Relational"}
 
 

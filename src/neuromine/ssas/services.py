@@ -8,7 +8,7 @@ from neuromine.errors import NeuromineError, suggestion
 from neuromine.families.registry import ALGORITHMS
 
 TREES = "microsoft_decision_trees"
-_RUN_ON = {TREES: "tree", "microsoft_linear_regression": "linear"}
+RUN_ON = {TREES: "tree", "microsoft_linear_regression": "linear"}
 # These shape Microsoft's own search for splits or terms. Ours is sized by testing instead.
 _WITHOUT_EFFECT = {
     TREES: (
@@ -34,11 +34,11 @@ def algorithm_for(service: str) -> str:
     name = service.lower()
     if name in _NEAREST:
         raise NeuromineError(f"There is no {service} here. The nearest is {_NEAREST[name]}.")
-    if name not in (*ALGORITHMS, *_RUN_ON):
+    if name not in (*ALGORITHMS, *RUN_ON):
         raise NeuromineError(
-            f'There is no algorithm "{service}".{suggestion(service, [*ALGORITHMS, *_RUN_ON])}'
+            f'There is no algorithm "{service}".{suggestion(service, [*ALGORITHMS, *RUN_ON])}'
         )
-    return _RUN_ON.get(name, name)
+    return RUN_ON.get(name, name)
 
 
 def without_effect(service: str, parameters: Mapping[str, Any]) -> list[str]:
@@ -48,7 +48,7 @@ def without_effect(service: str, parameters: Mapping[str, Any]) -> list[str]:
 def settings_for(service: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
     idle = without_effect(service, parameters)
     settings = {name.lower(): value for name, value in parameters.items() if name not in idle}
-    if service.lower() in _RUN_ON:
+    if service.lower() in RUN_ON:
         if "maximum_input_attributes" in settings:
             most = settings.pop("maximum_input_attributes")
             settings["max_inputs"] = (

@@ -41,8 +41,8 @@ class DMXSession:
     """While `data_sources` is empty, every name in OPENQUERY means `database`."""
 
     def __init__(self, database: Database, store: Store) -> None:
-        self.database, self.objects = database, Objects(store)
-        self.data_sources: dict[str, Database] = {}
+        self.database, self.objects = database, Objects(store, database)
+        self.data_sources = self.objects.data_sources
 
     def close(self) -> None:
         self.objects.close()

@@ -10,7 +10,6 @@ from neuromine.cases.tables import find_column
 from neuromine.databases.sources import Reading, read_nested, read_source
 from neuromine.engines.replay import Sources, replay
 from neuromine.errors import NeuromineError, suggestion
-from neuromine.insight.accuracy import NO_SKILL
 from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.explanation import Findings
 from neuromine.insight.findings.outcome import Outcome
@@ -145,7 +144,7 @@ def _sources(trained: Trained, objects: Objects) -> Sources:
     try:
         if request.get("source") is None or None in children.values():
             raise NeuromineError("They were not kept.")
-        database, reading = catalog.store.database, Reading(**request["reading"])
+        database, reading = objects.database, Reading(**request["reading"])
         found = read_source(request["source"], database, reading)
         return found, read_nested(children, database, reading)
     except NeuromineError as error:

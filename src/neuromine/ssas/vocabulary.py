@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from neuromine.ssas import definitions
 from neuromine.ssas.functions import SCALAR_FUNCTIONS
-from neuromine.ssas.parser import _MARKS
+from neuromine.ssas.parser import MARKS
 from neuromine.ssas.procedures import PROCEDURES
 from neuromine.ssas.rowset_services import FUNCTIONS, services
 from neuromine.ssas.rowsets import ROWSETS
@@ -45,11 +45,11 @@ def written(name: str, *, bracketed: bool = False) -> str:
 
 def unclosed(text: str) -> int | None:
     """Where a quote, a bracketed name or a comment opens, if the text ends inside one."""
-    return next((mark.start() for mark in _MARKS.finditer(text) if mark["stray"]), None)
+    return next((mark.start() for mark in MARKS.finditer(text) if mark["stray"]), None)
 
 
 def is_finished(text: str) -> bool:
     """Whether it ends in ; or a line of GO, comments aside."""
-    code = _MARKS.sub(lambda mark: "" if mark[0][0] in "-/" else "_", text)
+    code = MARKS.sub(lambda mark: "" if mark[0][0] in "-/" else "_", text)
     ends = re.search(r"(;|^[ \t]*GO)\s*\Z", code, re.I | re.M)
     return bool(ends) and unclosed(text) is None
