@@ -197,6 +197,56 @@ def test_case(mine):
     assert found.to_pydict() == {"size": [*sizes], "car": [*(LOANS["purpose"] == "Car")]}
 
 
+def test_each_row_of_a_histogram_has_its_own_range(mine):
+    inner = (
+        "SELECT Months, RangeMin(Months) AS a, RangeMax(Months) AS b FROM PredictHistogram(Months)"
+    )
+    found = mine.dmx(f"SELECT FLATTENED ({inner}) AS h FROM Terms").to_pandas()[:4]
+    assert found["h.Months"].is_unique
+    assert found["h.Months"].equals((found["h.a"] + found["h.b"]) / 2)
+    assert mine.dmx("SELECT FLATTENED PredictHistogram(Months) FROM Terms").num_columns == 6
+
+
+def test_weights_sort_by_size(mine):
+    def weights(table):
+        query = f"SELECT FLATTENED (SELECT ATTRIBUTE_VALUE FROM {table}) FROM Risk.CONTENT WHERE NODE_UNIQUE_NAME = 80000000000000000"
+        return [float(text) for text in mine.dmx(query)[0].to_pylist() if text[-1].isdigit()]
+
+    every = sorted(weights("NODE_DISTRIBUTION"))
+    assert weights("BottomCount(NODE_DISTRIBUTION, ATTRIBUTE_VALUE, 2)") == every[:2]
+    assert weights("TopCount(NODE_DISTRIBUTION, ATTRIBUTE_VALUE, 1)") == every[-1:]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("1 / 0", None),
+        ("IIf(1 = 2, NULL, 'a') + 'x'", "ax"),
+        ("InStr(1, 'Abc', 'a')", 1),
+        ("Month('1/2/2020')", 1),
+        ("Day(Opened + 1)", 2),
+        ("'70000000000000002' = 70000000000000001", False),
+    ],
+)
+def test_expressions(mine, expression, value):
+    assert mine.dmx(f"SELECT TOP 1 {expression} FROM Loans.CASES")[0][0].as_py() == value
+
+
+def test_order_by_position_and_an_alias_for_the_model(mine):
+    assert (
+        mine.dmx("SELECT TOP 1 Purpose, Amount FROM Loans.CASES ORDER BY 2 DESC")[1][0].as_py()
+        == LOANS["amount"].max()
+    )
+    assert (
+        len(
+            mine.dmx(
+                "SELECT m.Outcome FROM Risk AS m PREDICTION JOIN loan t ON m.Purpose = t.purpose"
+            )
+        )
+        == 500
+    )
+
+
 def test_no_rows(mine):
     none = "NATURAL PREDICTION JOIN OPENQUERY(Bank, 'SELECT * FROM loan WHERE 1 = 0') AS t"
     assert (
@@ -230,6 +280,27 @@ def test_text_stays_text(mine):
         ("SELECT Cluster() FROM Risk", (1, 8), "clustering model"),
         ("SELECT * FROM Risk NATURAL PREDICTION JOIN (SELECT 1 AS x)", (1, 20), "None of the"),
         ("SELECT " + "CASE WHEN " * 99, (1, 328), "nest 32 deep"),
+        (
+            "SELECT * FROM Risk NATURAL PREDICTION JOIN (SELECT 1 AS [Loan Id])",
+            (1, 20),
+            "None of the",
+        ),
+        (
+            "SELECT * FROM Risk NATURAL PREDICTION JOIN (SELECT 1 AS Months, 2 AS months)",
+            (1, 20),
+            "two columns",
+        ),
+        (
+            "SELECT * FROM Risk NATURAL PREDICTION JOIN (SELECT (SELECT 'a' AS Knid) AS Fees)",
+            (1, 20),
+            'need the column "Kind"',
+        ),
+        (
+            "SELECT * FROM Risk PREDICTION JOIN loan t ON Months = t.id AND Months = t.months",
+            (1, 64),
+            "bound twice",
+        ),
+        ("SELECT DISTINCT Size FROM Risk.Fees", (1, 17), 'the key "Kind"'),
         ("SELECT @x FROM Risk", (1, 8), "--param x=VALUE"),
         ("SELECT * FROM Risk PREDICTION JOIN loan AS t", (1, 20), "NATURAL"),
         (
@@ -239,7 +310,7 @@ def test_text_stays_text(mine):
         ),
         (
             "SELECT * FROM Risk NATURAL PREDICTION JOIN (SELECT 'lots' AS [Sum Lent])",
-            (1, 1),
+            (1, 20),
             "not a number",
         ),
         ("SELECT * FROM Terms.CASES", (1, 15), "DRILLTHROUGH"),

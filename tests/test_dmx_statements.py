@@ -92,6 +92,38 @@ def test_a_nested_filter_removes_rows_and_not_cases(mine):
     open_bank(mine, STRUCTURE + model + INSERT)
     assert mine.dmx("SELECT DISTINCT Kind FROM m.Fees")[0].to_pylist() == ["late", "wire"]
     assert mine.model("m").record.rows_read == 500
+    risk = "SELECT PredictProbability(Outcome, 'default') FROM m NATURAL PREDICTION JOIN (SELECT (SELECT 'late' AS Kind, {} AS Size) AS Fees)"
+    assert (
+        mine.dmx(risk.format("'1.5'"))[0][0].as_py()
+        > 0.8
+        > 0.3
+        > mine.dmx(risk.format(9))[0][0].as_py()
+    )
+
+
+def test_a_value_of_a_nested_row_is_predicted(mine):
+    lines = {"c": [*range(100)] * 2, "k": ["p"] * 100 + ["q"] * 100, "v": [3, 7] * 100}
+    mine.dmx(
+        """CREATE MINING MODEL m (c LONG KEY, x TEXT DISCRETE, t TABLE (k TEXT KEY, v LONG DISCRETE PREDICT_ONLY)) USING linear
+        INSERT INTO m (c, x, t (SKIP, k, v)) SHAPE {@cases} APPEND ({@lines} RELATE c TO c) AS t""",
+        cases={"c": range(100), "x": ["yes", "no", "YES", "no"] * 25}, lines=lines,
+    )  # fmt: skip
+    assert mine.dmx("SELECT DISTINCT x FROM m")[0].to_pylist() == [None, "YES", "no"]
+    query = "SELECT FLATTENED {} FROM m NATURAL PREDICTION JOIN (SELECT 'no' AS x, (SELECT 'p' AS k) AS t) AS s"
+    assert mine.dmx(query.format("Predict(m.t) AS r")).to_pylist() == [{"r.k": "p", "r.v": 7}]
+    assert (
+        min(mine.dmx(query.format("(SELECT PredictProbability(v) FROM m.t)"))[0].to_pylist()) > 0.9
+    )
+
+
+def test_nothing_else_takes_a_structures_or_a_models_name(mine):
+    open_bank(mine, STRUCTURE.replace("Loans", "[A Model_Structure]") + SIMPLE.format("linear"))
+    with pytest.raises(DMXError, match="already a mining structure"):
+        mine.dmx(SIMPLE.format("linear").replace("MODEL m", "MODEL [A Model]"))
+    with pytest.raises(neuromine.NeuromineError, match="a model of a mining structure"):
+        mine.train("M", "loan", "outcome")
+    states = mine.dmx("DELETE FROM m; SELECT DISTINCT purpose FROM m")
+    assert states[0].to_pylist() == [None, "Boat", "Car", "Roof"]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

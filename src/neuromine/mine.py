@@ -138,7 +138,7 @@ class Mine:
         request = Request.of(options | {"target": target})
         settings = {**(settings or {}), **{k: v for k, v in options.items() if k not in OPTIONS}}
         job = local.Job(name, algorithm, settings, request, holdout, seed)
-        self.store.check_writable()
+        self.store.check_writable(name)
         with progress_report(progress) as report:
             found = read_source(source, self.database, request.reading)
             children = read_nested(nested, self.database, request.reading)
@@ -199,6 +199,7 @@ class Mine:
         record, model = read_model_file(path)
         record = replace(record, name=record.name if name is None else name)
         check_name(record.name)
+        self.store.check_writable(record.name)
         try:  # scores that cannot be shown would spoil the list of every model in the store
             headline(Evaluation.from_dict(record.scores))
             StoredModel(self.database, self.store, record, model).show()

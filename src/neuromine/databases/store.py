@@ -18,7 +18,14 @@ from neuromine.databases.model_rows import (
     model_rows,
 )
 from neuromine.databases.record import Record, split_label
-from neuromine.databases.schema import FORMAT, FORMAT_VERSION, MODEL_TABLES, MODELS, Table
+from neuromine.databases.schema import (
+    FORMAT,
+    FORMAT_VERSION,
+    MINING_MODELS,
+    MODEL_TABLES,
+    MODELS,
+    Table,
+)
 from neuromine.errors import NeuromineError, listed, suggestion
 from neuromine.export.sql import dialect_named
 from neuromine.model import Model
@@ -37,10 +44,18 @@ class Store:
         with self.database.session() as session:
             return [record for record in self._records(session) if record.status == "complete"]
 
-    def check_writable(self) -> None:
-        """Raise now what saving would raise after a long training."""
+    def check_writable(self, name: str | None = None) -> None:
+        """Raise now what saving would raise after a long training. `name` is a new model's."""
         self.database.check_writable()
-        self.records()
+        with self.database.session() as session:
+            self._records(session)
+            if name and (session.default_schema(), MINING_MODELS.name) in session.tables():
+                taken = session.read(f"SELECT name FROM {MINING_MODELS.name}")[0].to_pylist()
+                if name.casefold() in map(str.casefold, taken):
+                    raise NeuromineError(
+                        f'"{name}" is a model of a mining structure. Train it with INSERT INTO, '
+                        "remove it with DROP MINING MODEL, or choose another name."
+                    )
 
     def load(self, label: str) -> tuple[Record, Model]:
         with self.database.session() as session:

@@ -196,7 +196,12 @@ class Examination:
 
 def _is_code(found: pa.Array) -> bool:
     numbers = as_numbers(found.drop_null())
-    return bool(len(numbers) and not (numbers % 1).any() and np.ptp(numbers) < 1.5 * len(numbers))
+    return bool(
+        len(numbers)
+        and (numbers == np.floor(numbers)).all()
+        and np.isfinite(numbers).all()
+        and np.ptp(numbers) < 1.5 * len(numbers)
+    )
 
 
 def _exact_terms(values: Floats) -> list[int]:

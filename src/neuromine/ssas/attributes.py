@@ -1,19 +1,23 @@
 """A trained model's columns as DMX names them, whether DMX made it or not."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.binding import state_number
 from neuromine.cases.columns import BucketCoding, Column, Nested, StateCoding
 from neuromine.cases.tables import find_column
 from neuromine.cases.values import SECONDS_PER_DAY, states_as
 from neuromine.databases.record import Record
-from neuromine.errors import suggestion
+from neuromine.errors import NeuromineError, suggestion
 from neuromine.model import Model
 from neuromine.network.layers import Floats
 from neuromine.ssas.definitions import MiningModel, Structure
+from neuromine.ssas.rows import as_date
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,11 @@ class Trained:
     model: Model
     definition: MiningModel | None = None
     structure: Structure | None = None
+    alias: str | None = None  # what one query calls it
 
     @property
     def name(self) -> str:
-        return self.record.name
+        return self.alias or self.record.name
 
     @cached_property
     def scalars(self) -> dict[str, Column]:
@@ -102,3 +107,11 @@ def in_units(column: Column, numbers: Floats) -> pa.Array:
     if column.kind != "moment":
         return pa.array(numbers, pa.float64())
     return pa.array(np.round(numbers * SECONDS_PER_DAY).astype(np.int64), pa.timestamp("s"))
+
+
+def state_named(column: Column, state: Any) -> int:
+    """As `state_number`, with dates month first."""
+    if column.kind == "moment" and isinstance(state, str):
+        with suppress(NeuromineError):  # it may be a bucket's name
+            state = as_date(state)
+    return state_number(column, state)

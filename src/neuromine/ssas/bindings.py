@@ -1,6 +1,8 @@
 """PREDICTION JOIN: which of a source's columns feed which of a model's."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.columns import Column, StateCoding
+from neuromine.cases.derived import with_derived
 from neuromine.cases.tables import find_column
 from neuromine.cases.text import parse_text
 from neuromine.cases.values import Values, kind_of
-from neuromine.errors import listed, suggestion
+from neuromine.errors import DMXError, NeuromineError, listed, suggestion
 from neuromine.ssas.attributes import NestedTable, Trained
-from neuromine.ssas.rows import AMERICAN, as_text, is_nested, unnest
+from neuromine.ssas.parser import parse_expression
+from neuromine.ssas.rows import AMERICAN, as_text, as_type, is_nested, unnest
 from neuromine.ssas.syntax import Join, Name, Node, Operation
+from neuromine.ssas.table_scope import TableScope
+from neuromine.ssas.values import Value
 
 Path = tuple[str, ...]  # a column, or a nested table and one of its columns
 
@@ -31,28 +37,49 @@ def bound_cases(trained: Trained, source: pa.Table, join: Join | None) -> pa.Tab
             cases[path[0]] = _conformed(
                 trained.scalars[path[0]], source.column(names.index(own[0]))
             )
-    if not any(column.origin for column in model.needed):
+    wanted = [*model.needed, *(column for column in model.columns if column.basket)]
+    if not any(column.origin for column in wanted):
         return pa.table(cases)
-    children, links = {}, {}
-    for name, table in trained.tables.items():
-        pairs = {path[1]: own for path, own in given.items() if path[0] == name and len(path) > 1}
-        rows, case = pa.table({}), np.empty(0, np.int64)
-        for own in list(pairs.values())[:1]:
-            rows, case = unnest(source.column(names.index(own[0])))
-        columns = {c: rows[pairs[c][1]] if c in pairs else pa.nulls(len(case)) for c in table.names}
-        if table.key in pairs:
-            columns[table.key] = _case_blind(columns[table.key], table.items)
-        children[name] = pa.table(columns | {table.origin.link: case})
-        links[table.origin.parent] = pa.array(np.arange(n))
-    completed = model.completed(pa.table(cases | links), children)
+    children = {
+        name: _children(trained, table, source, given) for name, table in trained.tables.items()
+    }
+    links = {table.origin.parent: pa.array(np.arange(n)) for table in trained.tables.values()}
+    completed = with_derived(pa.table(cases | links), model.columns, wanted, children)
     return pa.table({name: cases.get(name, completed[name]) for name in completed.schema.names})
+
+
+def _children(
+    trained: Trained, table: NestedTable, source: pa.Table, given: dict[Path, Path]
+) -> pa.Table:
+    """A nested table's rows under the model's names, linked to their cases by position."""
+    pairs = {path[1]: own for path, own in given.items() if path[0] == table.name and len(path) > 1}
+    rows, case = pa.table({}), np.empty(0, np.int64)
+    for own in list(pairs.values())[:1]:
+        rows, case = unnest(source.column(source.schema.names.index(own[0])))
+    columns = {c: rows[pairs[c][1]] if c in pairs else pa.nulls(len(case)) for c in table.names}
+    for name in pairs:
+        if name == table.key:
+            columns[name] = _case_blind(columns[name], table.items)
+        else:
+            columns[name] = as_type(name, columns[name], "DOUBLE")
+    child = pa.table(columns | {table.origin.link: case})
+    for declared in trained.definition.columns if trained.definition and pairs else ():
+        if declared.name == table.name and declared.filter:
+            bound = {c.source: columns[c.name] for c in declared.columns if c.name in pairs}
+            known = dict(zip(rows.schema.names, rows.columns, strict=True)) | bound
+            # Rows that come without the filter's columns are taken to have passed it.
+            with suppress(DMXError):
+                scope = TableScope(pa.table(known), {})
+                passing = Value(scope.condition(parse_expression(declared.filter)))
+                child = child.filter(scope.evaluate([passing])[0])
+    return child
 
 
 def _conformed(column: Column, values: Values) -> Values:
     if kind_of(values.type) != "text":
         return values
-    if column.kind == "moment":
-        return parse_text(column.name, as_text(values), "moment", AMERICAN)
+    if column.kind == "moment" or (column.kind == "number" and column.reads_numbers):
+        return parse_text(column.name, as_text(values), column.kind, AMERICAN)
     if column.kind == "text" and isinstance(column.coding, StateCoding):
         known = (*column.coding.states, *column.coding.rare)
         return _case_blind(values, [state for state in known if state is not None])
@@ -81,7 +108,11 @@ def _case_blind(values: Values, known: list[str]) -> Values:
 
 
 def _bindings(trained: Trained, source: pa.Table, join: Join) -> dict[Path, Path]:
-    found = dict(_natural(trained, source.schema)) if join.natural else {}
+    natural = list(_natural(trained, source.schema)) if join.natural else []
+    found, explicit = dict(natural), set()
+    for path, count in Counter(path for path, _ in natural).items():
+        if count > 1:
+            raise join.place.error(f'The source has two columns named "{path[-1]}".')
     for left, right in _pairs(join.on) if join.on else ():
         alias = (join.alias or "").casefold()
         if len(left.parts) > 1 and left.parts[0].casefold() == alias:
@@ -98,14 +129,17 @@ def _bindings(trained: Trained, source: pa.Table, join: Join) -> dict[Path, Path
             found |= _natural_rows(trained.tables[own[0]], source.schema.field(theirs[0]))
         elif len(own) != len(theirs) or is_table != is_nested(source.schema.field(theirs[0]).type):
             raise left.place.error("A nested column can be bound only to a nested column.")
+        elif own in explicit and found[own] != theirs:
+            raise left.place.error(f'"{own[-1]}" is bound twice.')
         else:
             found[own] = theirs
+            explicit.add(own)
     if not (join.natural or join.on):
         raise join.place.error("Bind the columns with ON, or by name with NATURAL PREDICTION JOIN.")
-    if not found and not join.on:
+    used = [*(name for name, column in trained.scalars.items() if column.coding), *trained.tables]
+    if not join.on and not any(path[0] in used for path in found):
         raise join.place.error(
-            "None of the source's columns has a name of the model's: "
-            f"{listed([*trained.scalars, *trained.tables])}."
+            f"None of the source's columns has a name of the model's: {listed(used)}."
         )
     return found
 
@@ -121,6 +155,8 @@ def _natural(trained: Trained, schema: pa.Schema) -> Iterator[tuple[Path, Path]]
 
 def _natural_rows(table: NestedTable, field: pa.Field) -> dict[Path, Path]:
     names = [each.name for each in field.type.value_type]
+    if table.key and not find_column(table.key, names):
+        raise NeuromineError(f'The rows of "{field.name}" need the column "{table.key}".')
     return {
         (table.name, own): (field.name, n) for own in table.names if (n := find_column(own, names))
     }

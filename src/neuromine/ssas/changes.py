@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from neuromine.databases.record import check_name
-from neuromine.errors import NeuromineError
+from neuromine.errors import NeuromineError, listed
 from neuromine.insight.accuracy import Evaluation
 from neuromine.insight.accuracy_text import headline
 from neuromine.ssas import processing, syntax, views
@@ -89,6 +89,7 @@ class Changes:
             self._new_name(statement.name, "MODEL"), options.service.last, parameters, columns,
             options.filter, options.drillthrough, statement.text, _now(),
         )  # fmt: skip
+        processing.check_targets(columns, structure.columns, statement.name.place)
         processing.check_filters(structure, model, options.place)
         return model
 
@@ -108,7 +109,11 @@ class Changes:
     def create_model(self, statement: syntax.CreateModel) -> str:
         columns = structure_columns(statement.columns, in_model=True)
         structure = Structure(
-            f"{statement.name}_Structure", columns, statement=statement.text, created_at=_now()
+            f"{statement.name}_Structure",
+            columns,
+            statement=statement.text,
+            created_at=_now(),
+            is_implicit=True,
         )
         model = self._model(
             statement, structure, model_columns(statement.columns, columns, statement.name)
@@ -121,7 +126,7 @@ class Changes:
         ]
         catalog = self._catalog(statement.session)
         old = next((e.structure for e in left if e.catalog is catalog), None)
-        if not old or old.models or not old.statement.upper().split("(")[0].count("MODEL"):
+        if not old or old.models or not old.is_implicit:
             self.objects.check_free(structure.name, "STRUCTURE")
         with catalog.changing(old, replace(structure, models=(model,))):
             return f"Created the model {model.name}, in the structure {structure.name}."
@@ -160,7 +165,8 @@ class Changes:
         if refills or (entry.record and not view):
             what = f"MODEL [{entry.name}]" if trained == {entry.name} else f"STRUCTURE [{old.name}]"
             raise NeuromineError(
-                f'"{entry.name}" is already populated. First run DELETE FROM MINING {what}.'
+                f"{listed(sorted(trained)) or old.name} is already populated. "
+                f"First run DELETE FROM MINING {what}."
             )
         if statement.source is None and old.cases_table:
             cases = entry.catalog.cases(old) if models else None
@@ -208,6 +214,7 @@ class Changes:
                 catalog.store.save_in(session, record, *fitted)
         return [
             f"Trained {r.name} in {r.seconds:.1f} s: {headline(scores)} on {scores.tested_on}."
+            + f" {r.rows_skipped:,} cases with no target were skipped." * bool(r.rows_skipped)
             + "".join(f"\n  {line}" for line in (*r.notes, *(each["text"] for each in r.suspects)))
             for r, _ in results
             for scores in [Evaluation.from_dict(r.scores)]
@@ -256,10 +263,9 @@ class Changes:
         )
 
     def rename(self, statement: syntax.Rename) -> str:
-        entry, name = (
-            self._find(statement.name, statement.kind),
-            self._new_name(statement.new_name, statement.kind),
-        )
+        entry, name = self._find(statement.name, statement.kind), statement.new_name.last
+        if name.casefold() != entry.name.casefold():
+            self._new_name(statement.new_name, statement.kind)
         new = self._with_model(entry, entry.definition and replace(entry.definition, name=name))
         if entry.kind == "STRUCTURE":
             new = replace(self._defined(entry), name=name)

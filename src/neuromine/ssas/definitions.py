@@ -89,6 +89,7 @@ class Structure:
     cases_table: str | None = None  # where its cases are cached
     rows_cached: int = 0
     rows_held_out: int = 0
+    is_implicit: bool = False  # whether CREATE MINING MODEL made it
 
     def column(self, name: str) -> StructureColumn:
         return next(column for column in self.columns if column.name == name)

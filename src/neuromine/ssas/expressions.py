@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.tables import find_column
-from neuromine.cases.text import parse_text
 from neuromine.errors import suggestion
-from neuromine.ssas.rows import AMERICAN, evaluated
+from neuromine.ssas.rows import as_date, evaluated
 from neuromine.ssas.syntax import (
     Call,
     Item,
@@ -27,7 +26,7 @@ from neuromine.ssas.syntax import (
 from neuromine.ssas.values import DUCKDB, Value, constant, count_of, literal, value_of
 
 _COMPARISONS = ("=", "<>", "!=", "<", "<=", ">", ">=")
-_MOST_OPERANDS = 500
+_MOST_OPERANDS, _LONGEST_SQL = 500, 2_000_000
 
 
 class Scope:
@@ -146,6 +145,9 @@ class Scope:
         for operator, other in zip(node.operators, others, strict=True):
             if operator == "+" and first.kind == other.kind == "text":
                 first = Value(f"({first.sql} || {other.sql})", "text")
+            elif (first.kind, other.kind) == ("moment", "number") and operator in "+-":
+                days = f"to_seconds(86400e0*{other.sql})"
+                first = Value(f"({first.sql} {operator} {days})", "moment")
             else:
                 first = Value(f"({_numeric(first)} {operator} {_numeric(other)})", "number")
         return first
@@ -158,12 +160,38 @@ class Scope:
         tests = folded[1:] or [self.condition(each) for each in branches[::2]]
         whens = " ".join(f"WHEN {t} THEN {r.sql}" for t, r in zip(tests, results, strict=False))
         sql = f"CASE {''.join(folded[:1])} {whens} ELSE {results[-1].sql} END"
-        return Value(sql, results[0].kind)
+        return Value(sql, kind_among(results))
+
+    def sort_key(self, node: Node, items: Sequence[Item]) -> str:
+        """An expression, or an item by its alias or position. Text goes in any case, and a weight
+        among a node's distribution, which is text, by its size."""
+        aliases = {item.alias.casefold(): item.expression for item in items if item.alias}
+        if isinstance(node, Literal):
+            values = self.selected(items)
+            if type(node.value) is not int or not 1 <= node.value <= len(values):
+                raise node.place.error("ORDER BY takes an expression, or a column's position.")
+            value = values[node.value - 1]
+        else:
+            aliased = aliases.get(str(node).casefold()) if isinstance(node, Name) else None
+            value = self.scalar(aliased or node)
+        if value.kind == "text" and value.name.upper().endswith("ATTRIBUTE_VALUE"):
+            return f"{{'n': TRY_CAST({value.sql} AS DOUBLE), 't': lower({value.sql})}}"
+        return f"lower({value.sql})" if value.kind == "text" else value.sql
+
+    def date(self, node: Node) -> Value:
+        """Text that is written out is a date, month first."""
+        value = self.scalar(node)
+        if value.kind != "text" or not isinstance(node, Literal | Parameter):
+            return value
+        with node.place.blamed():
+            return literal(as_date(constant(node, self.parameters)))
 
     def scalar(self, node: Node) -> Value:
         value = self.compile(node)
         if value.kind == "table":
             raise node.place.error("A single value is needed here, not a table.")
+        if len(value.sql) > _LONGEST_SQL:  # a rank within a rank is written out again at each level
+            raise node.place.error("This expression is too intricate. Nest fewer functions.")
         return value
 
     def _comparison(self, node: Operation) -> Value:
@@ -176,14 +204,8 @@ class Scope:
         def side(operand: Node, value: Value) -> str:
             if kinds == {"text"}:
                 return f"lower({value.sql})"
-            if (
-                "moment" in kinds
-                and value.kind == "text"
-                and isinstance(operand, Literal | Parameter)
-            ):
-                with operand.place.blamed():
-                    text = pa.array([constant(operand, self.parameters)])
-                    return literal(parse_text("a date", text, "moment", AMERICAN)[0].as_py()).sql
+            if "moment" in kinds:
+                return self.date(operand).sql if value.kind == "text" else value.sql
             if "number" in kinds and value.kind == "text":
                 if any(
                     isinstance(o, Literal) and type(o.value) is int and abs(o.value) > 2**53
@@ -213,12 +235,17 @@ class Scope:
         if node.where:
             rows = rows.where(node.where)
         for key, descending in node.order:
-            rows = rows.over(rows.sorted_by(rows.scalar(key).sql, descending))
+            rows = rows.over(rows.sorted_by(rows.sort_key(key, node.items), descending))
         if node.top:
             rows = rows.over(
                 f"list_slice({rows.rows.sql}, 1, {count_of(node.top, self.parameters)})"
             )
         return rows.listed(rows.selected(node.items))
+
+
+def kind_among(values: Sequence[Value]) -> str:
+    """Of a choice between these."""
+    return next((value.kind for value in values if value.kind != "empty"), "empty")
 
 
 def _numeric(value: Value) -> str:
@@ -264,21 +291,26 @@ class RowScope(Scope):
 
     def function(self, call: Call) -> Value | None:
         """Of a predicted table's row, PredictProbability(item) is its $PROBABILITY, and so on."""
-        statistic = find_column(
-            "$" + call.function.lower().removeprefix("predict"), self.rows.fields
-        )
-        of_row = [
-            isinstance(a, Name) and find_column(a.last, [*self.rows.fields, self.rows.name])
-            for a in call.arguments
-        ]
-        if statistic and len(of_row) <= 1 and all(of_row):
-            return replace(self.field(statistic), name="Expression")
+        fields, wanted = self.rows.fields, "$" + call.function.lower().removeprefix("predict")
+        match call.arguments:
+            case ():
+                subject: str | None = self.rows.name
+            case (Name(parts=(*_, last)),):
+                subject = find_column(last, [*fields, self.rows.name])
+            case _:
+                subject = None
+        if subject in fields and wanted == "$":
+            return replace(self.field(str(subject)), name="Expression")
+        is_key = subject in (self.rows.name, next(iter(fields)))
+        if subject and (found := find_column(wanted if is_key else f"{wanted} {subject}", fields)):
+            return replace(self.field(found), name="Expression")
         return self._outer.function(call)
 
     def sorted_by(self, key: str, descending: bool) -> str:
-        """Ties keep their order."""
+        """Ties keep their order, and NULL comes last."""
         pair, index = self.variable(), self.variable()
-        keyed = f"{{'k': {key}, 'i': {'-' * descending}{index}, 'r': {self.row}}}"
+        known, place = f"({key}) IS {'NOT ' * descending}NULL", "-" * descending + index
+        keyed = f"{{'z': {known}, 'k': {key}, 'i': {place}, 'r': {self.row}}}"
         pairs = f"list_transform({self.rows.sql}, lambda {self.row}, {index}: {keyed})"
         order = "'DESC'" if descending else "'ASC'"
         return f"list_transform(list_sort({pairs}, {order}), lambda {pair}: {pair}['r'])"

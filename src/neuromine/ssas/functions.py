@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from neuromine.errors import suggestion
-from neuromine.ssas.expressions import RowScope, Scope
-from neuromine.ssas.syntax import Call
+from neuromine.ssas.expressions import RowScope, Scope, kind_among
+from neuromine.ssas.syntax import Call, Literal
 from neuromine.ssas.values import Value
 
 TABLE_FUNCTIONS = tuple(end + by for end in ("Top", "Bottom") for by in ("Count", "Sum", "Percent"))
@@ -39,7 +39,7 @@ SCALAR_FUNCTIONS: dict[str, tuple[str, str, tuple[str, ...], tuple[str, ...]]] =
     "Round": ("number", "round_even({}, {})", (_NUMBER, _WHOLE), ("0",)),
     "Power": ("number", "power({}, {})", (_NUMBER, _NUMBER), ()),
     "Len": ("number", "length({})", (_TEXT,), ()),
-    "InStr": ("number", "instr({}, {})", (_TEXT, _TEXT), ()),
+    "InStr": ("number", "instr(lower({}), lower({}))", (_TEXT, _TEXT), ()),
     "Left": ("text", "left({}, {})", (_TEXT, _WHOLE), ()),
     "Right": ("text", "right({}, {})", (_TEXT, _WHOLE), ()),
     "Mid": ("text", "substr({}, {}, {})", (_TEXT, _WHOLE, _WHOLE), ("2147483647",)),
@@ -85,11 +85,13 @@ def general_function(scope: Scope, call: Call) -> Value:
             f"{name} belongs in {'a query of .CONTENT' if name == 'IsDescendant' else where}."
         )
     kind, sql, casts, defaults = SCALAR_FUNCTIONS[name]
+    if name == "InStr" and len(call.arguments) == 3 and call.arguments[0] == Literal(call.place, 1):
+        call = replace(call, arguments=call.arguments[1:])
     check_arguments(call, len(casts) - len(defaults), len(casts))
-    values = [scope.scalar(argument) for argument in call.arguments]
+    values = [(scope.date if casts == (_DATE,) else scope.scalar)(each) for each in call.arguments]
     given = [*(value.sql for value in values), *defaults]
     arguments = (cast.format(each) for cast, each in zip(casts, given, strict=False))
-    return Value(f"({sql.format(*arguments)})", kind or values[1].kind)
+    return Value(f"({sql.format(*arguments)})", kind or kind_among(values[1:]))
 
 
 def _of_table(scope: Scope, call: Call, name: str) -> Value:
@@ -97,7 +99,8 @@ def _of_table(scope: Scope, call: Call, name: str) -> Value:
     check_arguments(call, 3, 3)
     table, limit = scope.table(call.arguments[0]), scope.scalar(call.arguments[2]).sql
     rows = RowScope(scope, table, None)
-    rank = rows.scalar(call.arguments[1]).sql
+    key = rows.scalar(call.arguments[1])
+    rank = f"TRY_CAST({key.sql} AS DOUBLE)" if key.kind == "text" else key.sql
     ordered = rows.sorted_by(rank, name.startswith("Top"))
     if name.endswith("Count"):
         return replace(

@@ -51,6 +51,8 @@ def _parse(text: str, start: str) -> Any:
             "Give many rows as a @parameter or by OPENQUERY."
         )
     text = re.sub(r"\r(?!\n)", "\n", text)
+    if odd := re.search(r"[\ud800-\udfff]", text):
+        raise _place(text, odd.start()).error("This is not Unicode text.")
     _check_marks(text)
     try:
         return Builder(text).transform(_grammar().parse(text, start))

@@ -8,23 +8,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.binding import state_number
 from neuromine.cases.columns import BucketCoding, Column, NumberCoding, StateCoding
-from neuromine.cases.values import states_as
 from neuromine.errors import NeuromineError
 from neuromine.model import Quantity
 from neuromine.network.layers import Floats
-from neuromine.ssas.attributes import NestedTable, Trained, bucket_bounds, in_units, state_values
+from neuromine.ssas.attributes import (
+    NestedTable,
+    Trained,
+    bucket_bounds,
+    in_units,
+    state_named,
+    state_values,
+)
 from neuromine.ssas.bindings import bound_cases
 from neuromine.ssas.functions import PREDICTION_FUNCTIONS, check_arguments, function_name
-from neuromine.ssas.rows import nest
+from neuromine.ssas.items import OPTIONS, STATISTICS, predicted_items
 from neuromine.ssas.syntax import Call, Item, Join, Literal, Name, Node, Parameter
 from neuromine.ssas.table_scope import TableScope
 from neuromine.ssas.values import Value, constant, count_of
 
-_STATISTICS = ("$SUPPORT", "$PROBABILITY", "$ADJUSTEDPROBABILITY")
 _NULL_OPTIONS = ("INCLUDE_NULL", "EXCLUDE_NULL")
-_TABLE_OPTIONS = ("EXCLUSIVE", "INCLUSIVE", "INPUT_ONLY", "INCLUDE_STATISTICS", "INCLUDE_NODE_ID")
 _RANGES = {"RangeMin": [1.0, 0.0], "RangeMid": [0.5, 0.5], "RangeMax": [0.0, 1.0]}
 
 
@@ -174,18 +177,22 @@ class PredictionScope(TableScope):
         if name == "PredictHistogram":
             order = np.argsort(-shares, axis=1, kind="stable")
             places = np.c_[order, np.full(self.n_rows, -1)].ravel()
-            values = state_values(column).take(pa.array(places, mask=places < 0))
+            taken = pa.array(places, mask=places < 0)
+            values = state_values(column).take(taken)
             own, adjusted = (
                 np.c_[np.take_along_axis(p, order, 1), 0 * rows] for p in (shares, shares * rarity)
             )
-            return self._histogram(column.name, values, own, adjusted, 0 * own)
+            ends = {
+                f"${each.upper()}": in_units(column, weights @ bucket_bounds(coding)).take(taken)
+                for each, weights in _RANGES.items()
+                if isinstance(coding, BucketCoding)
+            }
+            return self._histogram(column.name, values, own, adjusted, 0 * own, **ends)
         if name in ("PredictStdev", "PredictVariance") or (states == [None] and name != "Predict"):
             return self.add(np.zeros(self.n_rows))
         asked = states and name != "Predict"
         chosen = (
-            np.full(self.n_rows, state_number(column, states[0]))
-            if asked
-            else coding.chosen(shares)
+            np.full(self.n_rows, state_named(column, states[0])) if asked else coding.chosen(shares)
         )
         if name == "Predict":
             return self.add(state_values(column).take(chosen))
@@ -197,16 +204,22 @@ class PredictionScope(TableScope):
         return self.add(shares[rows, chosen] * (factor[name] if name in factor else rarity[chosen]))
 
     def _histogram(
-        self, name: str, values: pa.Array, shares: Floats, adjusted: Floats, stdev: Floats
+        self,
+        name: str,
+        values: pa.Array,
+        shares: Floats,
+        adjusted: Floats,
+        stdev: Floats,
+        **hidden: pa.Array,
     ) -> Value:
         n = self._trained.record.rows_trained
         numbers = [each.ravel() for each in (n * shares, shares, adjusted, stdev**2, stdev)]
         rows = pa.StructArray.from_arrays(
-            [values, *numbers], [name, *_STATISTICS, "$VARIANCE", "$STDEV"]
+            [values, *numbers, *hidden.values()],
+            [name, *STATISTICS, "$VARIANCE", "$STDEV", *hidden],
         )
-        return self.add(
-            pa.ListArray.from_arrays(np.arange(self.n_rows + 1) * shares.shape[1], rows)
-        )
+        lists = pa.ListArray.from_arrays(np.arange(self.n_rows + 1) * shares.shape[1], rows)
+        return replace(self.add(lists), hidden=tuple(hidden))
 
     def _table_function(self, call: Call, name: str, table: NestedTable) -> Value:
         if name not in ("Predict", "PredictAssociation", "PredictHistogram"):
@@ -218,54 +231,13 @@ class PredictionScope(TableScope):
         for node in call.arguments[1:]:
             if isinstance(node, Literal | Parameter):
                 most = count_of(node, self.parameters)
-            elif _word(node) in (*_TABLE_OPTIONS, *_NULL_OPTIONS, *_STATISTICS):
+            elif _word(node) in (*OPTIONS, *_NULL_OPTIONS, *STATISTICS):
                 options.add(_word(node))
             else:
-                raise node.place.error(
-                    f"{name} takes a count, and any of {', '.join(_TABLE_OPTIONS)}."
-                )
+                raise node.place.error(f"{name} takes a count, and any of {', '.join(OPTIONS)}.")
         return self._items(table, options, most)
 
     def _items(self, table: NestedTable, options: set[str], most: int | None) -> Value:
-        """The likeliest items of each case, with any predicted amounts."""
-        targets = {(o.item, o.value): c for c, o in table.origins if c.role == "target"}
-        listed = {o.item: column for column, o in table.origins if column.basket}
-        items = list(dict.fromkeys(item for item, _ in targets))
-        owned = np.zeros((self.n_rows, len(items)), bool)
-        shares = np.zeros(owned.shape)
-        for number, item in enumerate(items):
-            if (name := listed[item].name) in self._cases.schema.names:
-                shares[:, number] = owned[:, number] = self._cases[name].to_numpy()
-            if (item, None) in targets:
-                shares[:, number] = self._scored[0][name].probabilities[:, 1]
-        counts = np.array([getattr(listed[item].coding, "counts", (1, 1)) for item in items])
-        adjusted = shares * counts[:, 0] / counts.sum(axis=1)
-        order = np.argsort(
-            -(adjusted if "$ADJUSTEDPROBABILITY" in options else shares), 1, "stable"
-        )
-        only_amounts = all(value for _, value in targets)
-        wanted = owned if "INPUT_ONLY" in options or only_amounts else ~owned
-        kept = np.take_along_axis(wanted | ("INCLUSIVE" in options), order, 1)
-        kept &= np.cumsum(kept, axis=1) <= (len(items) if most is None else most)
-        rows, places = np.nonzero(kept)[0], order[kept]
-        columns = {str(table.key): states_as(items, table.origin.key_type).take(places)}
-        for value in dict.fromkeys(value for _, value in targets if value):
-            each = [self._amount(targets.get((item, value))) for item in items]
-            columns[value] = pa.concat_arrays(each).take(places * self.n_rows + rows)
-        support = self._trained.record.rows_trained * shares
-        columns |= {
-            n: v[rows, places]
-            for n, v in zip(_STATISTICS, (support, shares, adjusted), strict=True)
-        }
-        if "INCLUDE_NODE_ID" in options:
-            columns["$NODEID"] = pa.nulls(len(rows), pa.string())
-        hidden = () if "INCLUDE_STATISTICS" in options else _STATISTICS
-        return replace(self.add(nest(pa.table(columns), rows, self.n_rows)), hidden=hidden)
-
-    def _amount(self, column: Column | None) -> pa.Array:
-        if column is None:
-            return pa.nulls(self.n_rows, pa.float64())
-        answer = self._scored[0][column.name]
-        if isinstance(answer, Quantity):
-            return pa.array(answer.mean)
-        return state_values(column).take(answer.probabilities.argmax(axis=1)).cast(pa.float64())
+        trained = self._trained.record.rows_trained
+        rows, hidden = predicted_items(table, self._cases, self._scored[0], options, most, trained)
+        return replace(self.add(rows), hidden=hidden)

@@ -22,7 +22,7 @@ from neuromine.ssas.catalog import TEST
 from neuromine.ssas.definitions import MiningModel, ModelColumn, Structure, StructureColumn, named
 from neuromine.ssas.expressions import RowScope
 from neuromine.ssas.parser import parse_expression
-from neuromine.ssas.rows import ARROW_TYPES, as_type, is_nested, nest, unnest
+from neuromine.ssas.rows import ARROW_TYPES, as_type, is_nested, nest, one_spelling, unnest
 from neuromine.ssas.services import algorithm_for, settings_for, without_effect
 from neuromine.ssas.syntax import Listed, Name, Place
 from neuromine.ssas.table_scope import TableScope
@@ -146,9 +146,25 @@ def model_cases(cases: pa.Table, model: MiningModel) -> pa.Table:
         columns[column.name] = _nested_rows(cases, column)
         if column.columns:
             child, case = unnest(columns[column.name])
-            own = pa.table({each.name: child[each.source] for each in column.columns})
+            own = pa.table({each.name: _spelt_alike(child[each.source]) for each in column.columns})
             columns[column.name] = nest(own, case, len(cases))
+        elif column.usage != "KEY":
+            columns[column.name] = _spelt_alike(columns[column.name])
     return pa.table(columns | {TEST: cases[TEST]})
+
+
+def _spelt_alike(values: Values) -> Values:
+    """To the server, 'yes' and 'YES' were one state."""
+    return one_spelling(values) if values.type == pa.string() and len(values) else values
+
+
+def check_targets(
+    columns: Sequence[ModelColumn], declared: Sequence[StructureColumn], place: Place
+) -> None:
+    for column in columns:
+        own = next(each for each in declared if each.name == column.source)
+        if column.usage.startswith("PREDICT") and (own.type, own.content) == ("DATE", "CONTINUOUS"):
+            raise place.error(f'To predict the date "{own.name}", declare it DISCRETIZED.')
 
 
 def check_filters(structure: Structure, model: MiningModel, place: Place) -> None:

@@ -1,7 +1,7 @@
 """SELECT, and the sources of rows. DuckDB filters, sorts and calculates."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,11 +88,18 @@ class Queries:
                 scope = views.scope_of(origin, select, self.objects, self.parameters)
                 if scope:
                     return scope
+            if (
+                select.distinct
+                and not join
+                and (states := views.untrained_states(select, origin, self.objects))
+            ):
+                return states
             trained = self.objects.trained(origin.parts[0])
             if select.distinct and not join:
                 return views.DistinctScope(trained, select, self.parameters)
             if len(origin.parts) > 1:
                 raise NeuromineError(views.AFTER_THE_DOT)
+        trained = replace(trained, alias=select.alias) if select.alias else trained
         source = self.rows(join.source) if join else pa.table({"": np.zeros(1)}).drop_columns("")
         with (join or origin).place.blamed():
             return PredictionScope(trained, source, join, self.parameters)
@@ -100,19 +107,13 @@ class Queries:
 
 def result_of(select: Select, scope: Scope) -> pa.Table:
     values = scope.selected(select.items)
-    aliases = {i.alias.casefold(): i.expression for i in select.items if i.alias and i.expression}
-
-    def key(node: Node) -> str:
-        aliased = aliases.get(str(node).casefold()) if isinstance(node, Name) else None
-        return scope.scalar(aliased or node).sql
-
     ending = f"WHERE {scope.condition(select.where)}" if select.where else ""
     if select.distinct and not isinstance(scope, views.DistinctScope):
         ending += f" QUALIFY n = min(n) OVER (PARTITION BY {', '.join(v.sql for v in values)})"
     if select.order or (select.distinct and ending):
         # Missing comes first, as it does on the server.
         keys = [
-            key(node) + (" DESC NULLS LAST" if down else " NULLS FIRST")
+            scope.sort_key(node, select.items) + (" DESC NULLS LAST" if down else " NULLS FIRST")
             for node, down in select.order
         ]
         ending += f" ORDER BY {', '.join([*keys, 'n'])}"

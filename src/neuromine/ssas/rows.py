@@ -33,7 +33,8 @@ def _engine() -> duckdb.DuckDBPyConnection:
     engine = duckdb.connect(":memory:", config={"enable_external_access": False})
     engine.execute(
         "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL python_enable_replacements = false; "
-        "SET GLOBAL ieee_floating_point_ops = false"
+        "SET GLOBAL ieee_floating_point_ops = false; "
+        "SET GLOBAL error_on_division_by_zero = false"
     )
     return engine
 
@@ -118,6 +119,21 @@ def as_text(values: Values) -> pa.Array:
         raise NeuromineError(f"A column of {values.type} cannot be read as text.")
     found, places = distinct(values)
     return pa.array(state_texts(found), pa.string()).take(places)
+
+
+def as_date(text: str) -> Any:
+    return parse_text("a date", pa.array([text]), "moment", AMERICAN)[0].as_py()
+
+
+def one_spelling(values: Values) -> Values:
+    """Text that differs only in case or outer spaces as its commonest spelling."""
+    found, places = distinct(values)
+    texts, usual = found.to_pylist(), dict[str, str]()
+    for _, text in sorted((-n, t) for n, t in zip(np.bincount(places), texts, strict=True) if t):
+        usual.setdefault(text.strip().casefold(), text)
+    return pa.array([text and usual[text.strip().casefold()] for text in texts], pa.string()).take(
+        places
+    )
 
 
 def as_type(name: str, values: Values, type: str) -> Values:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.binding import bind, state_number
+from neuromine.cases.binding import bind
 from neuromine.cases.columns import Column, NumberCoding, StateCoding
 from neuromine.cases.encoder import encode_targets
 from neuromine.cases.splits import shuffled
@@ -19,6 +19,7 @@ from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
 from neuromine.insight.progress_bar import progress_report
 from neuromine.model import Answer, Model, Quantity
 from neuromine.network.layers import Floats
+from neuromine.ssas.attributes import state_named
 from neuromine.ssas.catalog import TEST
 from neuromine.ssas.content_attributes import attribute_name
 from neuromine.ssas.definitions import MiningModel, Structure, named
@@ -200,7 +201,7 @@ def _results(
     if asked.state is not None:
         if not isinstance(target.coding, StateCoding):
             raise NeuromineError(f'"{target.name}" is continuous, so its state must be NULL.')
-        state = state_number(target, asked.state)
+        state = state_named(target, asked.state)
         label = target.coding.states[state]
     # A partition that the filter empties still has its rows, with no values.
     truth, answer = _tested(asked, each, model, target, cases if len(cases) else asked.cases[:1])

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.cases.columns import BucketCoding, Column, NumberCoding, StateCoding
+from neuromine.cases.tables import find_column
 from neuromine.cases.values import states_as
+from neuromine.databases.record import split_label
 from neuromine.errors import NeuromineError
 from neuromine.ssas.attributes import NestedTable, Trained, bucket_bounds, in_units, state_values
 from neuromine.ssas.catalog import TEST
@@ -121,6 +123,27 @@ def _cases(
     return scope
 
 
+def untrained_states(select: Select, origin: Name, objects: Objects) -> Scope | None:
+    """A model that is not trained has the states of its structure's cached cases."""
+    entry = objects.find(split_label(origin.parts[0])[0], "MODEL", fresh=False)
+    if entry.record or not (entry.definition and entry.structure and entry.structure.cases_table):
+        return None
+    cases = model_cases(entry.catalog.cases(entry.structure), entry.definition)
+    stated = [
+        column.name
+        for column in entry.definition.columns
+        if entry.structure.column(column.source).content in ("DISCRETE", "ORDERED", "CYCLICAL")
+    ]
+    if len(select.items) != 1 or not isinstance(name := select.items[0].expression, Name):
+        return None
+    if not (found := find_column(name.last, stated)):
+        return None
+    states = cases[found].drop_null().unique().sort()
+    return TableScope(
+        pa.table({found: pa.concat_arrays([pa.nulls(1, states.type), states])}), {}, [entry.name]
+    )
+
+
 class DistinctScope(Scope):
     """SELECT DISTINCT: one column's states, with Missing first."""
 
@@ -133,6 +156,10 @@ class DistinctScope(Scope):
         own = next(filter(None, map(trained.find, path)), None)
         if own is None:
             raise first.place.error(trained.lacking(str(first)))
+        if isinstance(own, NestedTable) and not find_column(first.last, [own.name, own.key or ""]):
+            raise first.place.error(
+                f'Of a nested table, SELECT DISTINCT takes the key "{own.key}".'
+            )
         self._values, self._bounds = self._states(own)
         self._column = own if isinstance(own, Column) else None
         super().__init__(len(self._values), parameters)
