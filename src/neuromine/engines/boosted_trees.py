@@ -16,7 +16,7 @@ from neuromine.model import Answer, Classes, Quantity
 from neuromine.network.layers import Floats
 from neuromine.threads import thread_count
 
-_MOST_ROUNDS, _STOPPING_SHARE = 500, 0.1
+_MOST_ROUNDS, _RATE, _STOPPING_SHARE = 500, 0.1, 0.1
 _MOST_STATES = 250  # scikit-learn takes 255
 # Below this, threads cost more than they save, and the rows spent on stopping would be missed.
 _MANY_ROWS = 100_000
@@ -72,8 +72,10 @@ def _fit(
     if len(np.unique(y[~stops])) < 2 or not stops.any():  # too few rows to learn from
         return lambda x: without_skill(target, len(x))
     kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+    haste = 2 if len(y) > _MANY_ROWS else 1  # so many rows bear longer steps
     trees = kind(
-        max_iter=_MOST_ROUNDS,
+        max_iter=_MOST_ROUNDS // haste,
+        learning_rate=_RATE * haste,
         l2_regularization=1.0,
         categorical_features=categorical,
         early_stopping=True,

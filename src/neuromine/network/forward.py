@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from neuromine.kernels.feeding import fill_feed
 from neuromine.kernels.passes import CASES_PER_LINE, score
 from neuromine.network.layers import Floats, Network
 from neuromine.network.program import Program, aligned_zeros, rounded_up
@@ -29,12 +31,27 @@ class Forward:
 
     def __call__(self, fields: Floats) -> Floats:
         """(fields, cases) to (nodes, cases). With no groups, the fields are the input nodes."""
-        program, cases = self._program, fields.shape[1]
+        return self.from_feed(self.feed(fields))
+
+    def feed(self, fields: Floats) -> Floats:
+        """The cases as the kernel reads them. Finding each number's knots is much of the work."""
+        return self._program.feed(fields, np.float64)
+
+    def refed(self, feed: Floats, changed: NDArray[np.bool_], fields: Floats) -> Floats:
+        """A copy in which the `changed` fields are those of `fields`, which may be one case."""
+        program, feed = self._program, feed.copy()
+        columns = np.flatnonzero(changed[program.feeds[:, 0]])
+        own = np.zeros((fields.shape[1], len(columns)))
+        fill_feed(np.ascontiguousarray(fields), program.feeds[columns], program.knots, own)
+        feed[:, columns] = own
+        return feed
+
+    def from_feed(self, feed: Floats) -> Floats:
+        program, cases = self._program, len(feed)
         chunk = min(_CHUNK, rounded_up(max(cases, 1), CASES_PER_LINE))
         work = aligned_zeros((program.height + 1, chunk + _PADDING), np.float64)
         indices = np.empty((2, chunk), np.int64)
         out = np.empty((len(self._wanted), cases))
-        feed = program.feed(fields, np.float64)
         score(
             program.instructions, self._weights, feed, work, self._ones, indices, self._wanted, out
         )

@@ -109,7 +109,8 @@ def discriminate(
     the ratio of the two lifts.
     """
     fields = probe.fixed(probe.fields[:, :_ROWS_PROBED], given)
-    baseline, n_cases = _probabilities(probe, sides, fields), len(probe.evidence.cases)
+    answers = probe.outcome.by_member(fields)
+    baseline, n_cases = _probabilities(probe, sides, answers(), fields), len(probe.evidence.cases)
     fixed = [probe.attribute(name) for name in given]
 
     def rows_of(attribute: Attribute) -> list[dict[str, Any]]:
@@ -119,7 +120,9 @@ def discriminate(
             if support == n_cases or value.label == OTHER:
                 continue
             donors = probe.donors(attribute, place, fields.shape[1])
-            found = _probabilities(probe, sides, lent(fields, attribute, donors))
+            found = _probabilities(
+                probe, sides, answers((attribute.fields, donors)), lent(fields, attribute, donors)
+            )
             lifts = found / baseline
             bounded = np.maximum(lifts, _SMALLEST_LIFT)
             effect, *members = np.log(bounded[:, 0] / bounded[:, 1])
@@ -161,9 +164,8 @@ def discriminate(
     return pa.Table.from_pylist([r | {s: 100 * r[s] / top for s in scores} for r in rows], _SCHEMA)
 
 
-def _probabilities(probe: Probe, sides: Sides, fields: Floats) -> Floats:
+def _probabilities(probe: Probe, sides: Sides, answers: Floats, fields: Floats) -> Floats:
     """(1 + members, 2): each side's mean probability."""
-    answers = probe.outcome.by_member(fields)
     if sides.states:
         each = answers[:, sides.states]
     else:

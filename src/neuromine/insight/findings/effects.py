@@ -12,13 +12,13 @@ from neuromine.cases.columns import StateCoding
 from neuromine.cases.values import LARGEST_NUMBER, as_numbers
 from neuromine.insight.findings.importance import CHANCE
 from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
-from neuromine.insight.findings.probe import Attribute, Probe, lent
+from neuromine.insight.findings.probe import Attribute, Probe
 from neuromine.insight.findings.values import NULL, number_label
 from neuromine.network.layers import Floats
 from neuromine.threads import map_on_threads
 
-_ROWS_FOR_CURVES, _POINTS, _MOST_STATES = 400, 24, 16
-_ROWS_FOR_PAIRS, _FEWEST_ROWS, MOST_PAIRED = 3_000, 50, 8
+_ROWS_FOR_CURVES, _POINTS, _MOST_STATES = 300, 24, 16
+_ROWS_FOR_PAIRS, _FEWEST_ROWS, MOST_PAIRED = 2_500, 50, 8
 _SMALLEST_INTERACTION = 0.03
 _CURVES = pa.schema(
     {
@@ -42,11 +42,12 @@ def effects(probe: Probe, attributes: Sequence[Attribute], state: int) -> pa.Tab
     `low` and `high` are the members' extremes.
     """
     fields = probe.fields[:, :_ROWS_FOR_CURVES]
+    answers = probe.outcome.by_member(fields)
 
     def curve(attribute: Attribute) -> list[dict[str, Any]]:
         rows = []
         for label, number, donors in _points(probe, attribute, fields.shape[1]):
-            means = probe.outcome.by_member(lent(fields, attribute, donors))[:, state].mean(axis=1)
+            means = answers((attribute.fields, donors))[:, state].mean(axis=1)
             point = (attribute.name, label, number, means[0], means.min(), means.max())
             rows.append(dict(zip(_CURVES.names, point, strict=True)))
         return rows
@@ -94,16 +95,18 @@ def interactions(probe: Probe, attributes: Sequence[Attribute], state: int) -> p
     if len(truth) < _FEWEST_ROWS or len(attributes) < 2:
         return _PAIRS.empty_table()
 
-    def odds(fields: Floats) -> Floats:
-        answers = outcome.by_member(fields)[:, state]
+    changed = outcome.by_member(fields)
+
+    def odds(*changes: tuple[Attribute, Floats]) -> Floats:
+        answers = changed(*((attribute.fields, own) for attribute, own in changes))[:, state]
         p = np.clip(answers, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
         return np.log(p / (1 - p)) if outcome.states else answers
 
     # Two draws of donors, so that the noise of one does not vouch for itself. Each column has
     # donors of its own, as columns that go together would otherwise seem to interact.
-    random, whole = np.random.default_rng(0), odds(fields)
+    random, whole = np.random.default_rng(0), odds()
     donors = {a: [fields[:, random.permutation(len(truth))] for _ in range(2)] for a in attributes}
-    singly = map_on_threads(lambda a: [odds(lent(fields, a, d)) for d in donors[a]], attributes)
+    singly = map_on_threads(lambda a: [odds((a, d)) for d in donors[a]], attributes)
     without = dict(zip(attributes, singly, strict=True))
     pairs = list(combinations(attributes, 2))
 
@@ -111,7 +114,7 @@ def interactions(probe: Probe, attributes: Sequence[Attribute], state: int) -> p
         a, b = pair
         one, two = (
             whole - without[a][i] - without[b][i]
-            + odds(lent(lent(fields, a, donors[a][i]), b, donors[b][i]))
+            + odds((a, donors[a][i]), (b, donors[b][i]))
             for i in range(2)
         )  # fmt: skip
         # A real interaction points the way that the answer would miss without it.

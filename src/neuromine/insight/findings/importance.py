@@ -79,15 +79,15 @@ def importance(probe: Probe) -> pa.Table:
 def _rises(probe: Probe, trial: Trial) -> tuple[Floats, list[Floats]]:
     """Each case's loss; and per column its rise on shuffling, as (1 + members, cases)."""
     (fields, truth, _), outcome, n = trial, probe.outcome, len(trial.truth)
-    before = outcome.losses(outcome.by_member(fields), truth)
+    before = outcome.losses(outcome.by_member(fields)(), truth)
     shuffles = int(np.clip(_CASES_PER_COLUMN // n, 1, min(_MOST_SHUFFLES, n - 1)))
     # The rows are in random order, but copies are neighbours.
     shifts = n * np.arange(1, shuffles + 1) // (shuffles + 1)
     donors = np.hstack([np.roll(fields, shift, axis=1) for shift in shifts])
-    repeated, answers = np.tile(fields, shuffles), np.tile(truth, shuffles)
+    shuffled, answers = outcome.by_member(np.tile(fields, shuffles)), np.tile(truth, shuffles)
 
     def rise(attribute: Attribute) -> Floats:
-        after = outcome.losses(outcome.by_member(lent(repeated, attribute, donors)), answers)
+        after = outcome.losses(shuffled((attribute.fields, donors)), answers)
         difference: Floats = after.reshape(len(after), shuffles, n).mean(axis=1) - before
         return difference
 

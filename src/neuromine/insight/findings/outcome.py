@@ -1,9 +1,11 @@
 """One target of a model, as a function of encoded cases, for the committee and each member."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuromine.cases.binding import state_number
 from neuromine.cases.columns import Column, NumberCoding, StateCoding
@@ -33,12 +35,19 @@ class Outcome:
     def __call__(self, fields: Floats) -> Floats:
         return self._decoded(self._forward(fields))
 
-    def by_member(self, fields: Floats) -> Floats:
-        """(1 + members, nodes, cases), with the committee first."""
-        nodes = self._member_forward(fields).reshape(
-            -1, output_sizes(self.target)[0], fields.shape[1]
-        )
-        return self._decoded(nodes)
+    def by_member(self, fields: Floats) -> Callable[..., Floats]:
+        """A function that gives these cases' answers as (1 + members, nodes, cases), the whole
+        first. Its arguments are changes: which fields, and the cases that lend their values."""
+        forward, size = self._member_forward, output_sizes(self.target)[0]
+        unchanged = forward.feed(fields)
+
+        def answers(*changes: tuple[NDArray[np.bool_], Floats]) -> Floats:
+            feed = unchanged
+            for changed, donors in changes:
+                feed = forward.refed(feed, changed, donors)
+            return self._decoded(forward.from_feed(feed).reshape(-1, size, len(feed)))
+
+        return answers
 
     def stdev(self, fields: Floats) -> Floats:
         spread: Floats = self._spread_forward(fields)[0] * self.scale
