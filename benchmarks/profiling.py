@@ -19,7 +19,7 @@ def seconds(path):
 if __name__ == "__main__":
     print("| Rows | Seconds, best of three |\n|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for rows in (100_000, 1_000_000, 10_000_000):
+        for rows in (100_000, 1_000_000):
             path = Path(folder, "table.csv")
             write_table(path, rows)
             print(f"| {rows:,} | {min(seconds(path) for _ in range(3)):.2f} |", flush=True)

@@ -37,5 +37,5 @@ def tree(
         check_writable(charts, replace=replace, endings=[".html"])
     found = mine.tree(source, depth=depth, seed=seed, **roles, **reading)
     if charts:
-        write_charts(f"Decision tree of {found.source}", found.figures(), charts, replace=replace)
+        write_charts("Decision tree", found.figures(), charts, replace=replace)
     print_json(found.to_dict()) if as_json else print(found)
