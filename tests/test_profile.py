@@ -130,3 +130,12 @@ def test_from_the_command_line_with_odd_columns(cli, mine):
     assert (status, "\x1b" in out, "always NULL" in out) == (0, False, True)
     found = json.loads(cli("profile", "t", "--db", "test.duckdb", "--json")[1])
     assert [row["missing"] for row in found["columns"]] == [1, 0, 0, 0]
+
+
+def test_a_long_list_of_values_is_cut_at_its_end(mine):
+    schooling = ["Bachelors", "Partial College", "High School", "Graduate Degree"]
+    table = {"schooling": [name for i, name in enumerate(schooling) for _ in range(40 - i)]}
+    profile = mine.profile(table)
+    for view in (str(profile), profile._repr_html_()):
+        assert "Bachelors, Partial College," in view
+        assert "Degree" not in view

@@ -86,7 +86,7 @@ class Profile:
                 re.sub(r"(?<=[a-z])(32|64|128|256)?[\[(<].*", "", c["type"]),
                 " ".join(filter(None, (c["role"], c["content"]))),
                 _bars([bar["rows"] for bar in c["histogram"]]),
-                shortened(c["values"], 28),
+                shortened(c["values"], 28, is_list=True),
                 _share_text(c["missing"]),
                 "" if c["distinct"] is None else f"{c['distinct']:,}",
                 *["" if c["strength"] is None else f"{c['strength']:.2f}"] * scored,

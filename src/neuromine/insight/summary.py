@@ -29,9 +29,12 @@ def aligned(rows: Iterable[Sequence[str]], left: int = 1, indent: str = "  ") ->
     return "\n".join(indent + line.rstrip() for line in lines)
 
 
-def shortened(text: str, most: int) -> str:
-    """Long names often differ only at the end, so the cut is in the middle."""
-    tail = most // 3 if most > 20 else 0
+def shortened(text: str, most: int, *, is_list: bool = False) -> str:
+    """Long names often differ only at the end, so the cut is in the middle.
+
+    A list is cut at its end, as the halves of two items would read as one.
+    """
+    tail = most // 3 if most > 20 and not is_list else 0
     return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 

@@ -80,7 +80,7 @@ def profile_html(profile: "Profile") -> str:
             shortened(column["column"], 60),
             f"{column['role']} {column['content']}",
             _histogram([bar["rows"] for bar in column["histogram"]]),
-            shortened(column["values"], 44),
+            shortened(column["values"], 44, is_list=True),
             column["why"] or "",
             f"{column['missing']:.1%}" if column["missing"] else "",
             "" if column["distinct"] is None else f"{column['distinct']:,}",
