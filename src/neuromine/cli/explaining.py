@@ -1,11 +1,11 @@
 """Commands that say what drives a model."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from neuromine.cli.app import command, print_json
+from neuromine.cli.app import command, print_json, show_result
 from neuromine.cli.options import Charts, Json, Keywords, Name, Nested, Prefix, Replace, Source
 from neuromine.errors import NeuromineError, printable
 
@@ -48,7 +48,7 @@ def explain(
     found = mine.model(name).explain(
         source, target=target, state=state, versus=versus, given=fixed, nested=nested, **reading
     )
-    _show(found, f"What drives {name}", charts, replace, as_json)
+    show_result(found, f"What drives {name}", charts, replace, as_json)
 
 
 @command
@@ -71,7 +71,7 @@ def steadiness(
     found = mine.model(name).steadiness(
         source, runs=runs, target=target, state=state, versus=versus, nested=nested, **reading
     )
-    _show(found, f"The steadiness of {name}", charts, replace, as_json)
+    show_result(found, f"The steadiness of {name}", charts, replace, as_json)
 
 
 @command
@@ -159,11 +159,3 @@ def _assigned(option: str, texts: list[str] | None) -> dict[str, list[str]]:
             raise NeuromineError(f'{option} takes COLUMN=VALUE, not "{text}".')
         values.setdefault(column, []).append(value)
     return values
-
-
-def _show(found: Any, title: str, charts: str | None, replace: bool, as_json: bool) -> None:
-    print_json(found.to_dict()) if as_json else print(found)
-    if charts:
-        from neuromine.insight.page import write_charts
-
-        write_charts(title, found.figures(), charts, replace=replace)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from neuromine.cli.app import command, print_json
+from neuromine.cli.app import command, print_json, show_result
 from neuromine.cli.options import SOURCE_HELP, Charts, Json, Keywords, Name, Nested, Replace
 from neuromine.errors import NeuromineError, printable
 
@@ -31,14 +31,6 @@ def _check_charts(path: str | None, replace: bool) -> None:
 
     if path is not None:
         check_writable(path, replace=replace, endings=[".html"])
-
-
-def _show(result: Any, title: str, charts: str | None, replace: bool, as_json: bool) -> None:
-    from neuromine.insight.page import write_charts
-
-    print_json(result.to_dict()) if as_json else print(result)
-    if charts is not None:
-        write_charts(title, result.figures(), charts, replace=replace)
 
 
 @command
@@ -87,7 +79,7 @@ def evaluate(
         raise NeuromineError(f"Give --folds or --{given[0].replace('_', '-')}, but not both.")
     else:
         result = model.cross_validate(folds, source, **shared)
-    _show(result, f"Accuracy of {model.record.label}", charts, replace, as_json)
+    show_result(result, f"Accuracy of {model.record.label}", charts, replace, as_json)
 
 
 @command
@@ -109,7 +101,7 @@ def compare(
     """Put several models' scores side by side."""
     _check_charts(charts, replace)
     result = mine.compare(names, on, state=state, target=target, nested=nested, **reading)
-    _show(result, f"Comparison of {', '.join(names)}", charts, replace, as_json)
+    show_result(result, f"Comparison of {', '.join(names)}", charts, replace, as_json)
 
 
 @command
