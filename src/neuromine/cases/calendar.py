@@ -64,7 +64,7 @@ def is_shut_at_times(panel: Panel) -> bool:
 
 def _grid_step(panel: Panel, days: Floats) -> float | None:
     """The usual gap, if every time is about a whole number of those from the first."""
-    gaps = np.diff(days)[np.diff(panel.series) == 0]
+    gaps = panel.gaps(days)
     step = _whole_seconds(float(np.quantile(gaps, 0.25, method="lower")))
     places = (days - days.min()) / step
     return step if np.abs(places - np.rint(places)).max() < _JITTER else None
@@ -77,10 +77,7 @@ def _by_the_clock(panel: Panel) -> Values:
         return times
     wall = pc.local_timestamp(times)
 
-    hours, by_wall = (
-        24 * np.diff(as_numbers(own)[panel.rows])[np.diff(panel.series) == 0]
-        for own in (times, wall)
-    )
+    hours, by_wall = (24 * panel.gaps(as_numbers(own)[panel.rows]) for own in (times, wall))
     if not len(hours):
         return wall if (panel.timeline.step or 0) * 24 > _HOURS_BY_THE_WALL else times
     if (usual := np.median(hours)) < _HOURS_BY_THE_WALL:
@@ -145,7 +142,7 @@ def cycles_of(panel: Panel) -> dict[str, float]:
     if kind_of(times.type) != "moment" or panel.lengths.max() < 2:
         return {}
     days = as_numbers(times)[panel.rows]
-    gaps, span = np.diff(days)[np.diff(panel.series) == 0], float(np.ptp(days))
+    gaps, span = panel.gaps(days), float(np.ptp(days))
     cycles = {}
     for name, period in CYCLES.items():
         if span >= 1.5 * period and (panel.timeline.step or np.median(gaps)) < 0.6 * period:
@@ -230,6 +227,6 @@ def _next_openings(panel: Panel, days: Floats, positions: Integers, steps: Integ
         weeks, nth = np.divmod(np.searchsorted(slots, slot) + steps, len(slots))
         later = days.min() + ((week + weeks) * len(is_open) + slots[nth]) * step
     else:
-        later = days[positions] + steps * np.diff(days)[np.diff(panel.series) == 0].mean()
+        later = days[positions] + steps * panel.gaps(days).mean()
     moments: np.ndarray = np.rint(later * SECONDS_PER_DAY * 1e3).astype("M8[ms]")
     return moments

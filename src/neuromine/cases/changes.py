@@ -44,8 +44,13 @@ def previous_rows(table: pa.Table, series: Series, tie_break: str | None = None)
     keys = [entity, *(unpacked(table[n]) for n in (series.order_by, tie_break) if n is not None)]
     names = [str(number) for number in range(len(keys))]
     order = pc.sort_indices(pa.table(keys, names), [(n, "ascending") for n in names]).to_numpy()
+    return rows_before(order, entity)
+
+
+def rows_before(order: Integers, entity: Integers) -> Integers:
+    """For each row, its entity's row just before it in `order`, or -1. Entity -1 has none."""
     follows = (entity[order[1:]] == entity[order[:-1]]) & (entity[order[1:]] >= 0)
-    previous = np.full(len(table), -1)
+    previous = np.full(len(order), -1)
     previous[order[1:][follows]] = order[:-1][follows]
     return previous
 

@@ -10,7 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.cases.changes import SHARED_TIMES, Series, Steps, exactly, share_repeated
+from neuromine.cases.changes import (
+    SHARED_TIMES,
+    Series,
+    Steps,
+    exactly,
+    rows_before,
+    share_repeated,
+)
 from neuromine.cases.columns import Column
 from neuromine.cases.facts import ArrayFacts
 from neuromine.cases.roles import Assigned, is_identifier, names_time
@@ -97,9 +104,7 @@ class _Clocked:
         for entity in [per] if per else self._entities():
             numbers = reduce(self._parted, entity, np.zeros(len(self._rows), np.int64))
             order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable")
-            follows = numbers[order[1:]] == numbers[order[:-1]]
-            previous = np.full(len(numbers), -1)
-            previous[order[1:][follows]] = order[:-1][follows]
+            previous = rows_before(order, numbers)
             shared = np.mean((previous >= 0) & (self._ticks == self._ticks[previous]))
             clear = bool(shared <= SHARED_TIMES)
             names = [name for name in self._numbers if name not in entity and clear]

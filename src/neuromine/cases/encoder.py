@@ -132,7 +132,8 @@ class Encoder:
         return [c for c, _ in (*self.numbers, *self.cycles, *self.scales, *self.categories)]
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def places(self) -> dict[str, int]:
+        """Each column's, among `flagged_columns`."""
         return {column.name: place for place, column in enumerate(self.flagged_columns)}
 
     @cached_property
@@ -155,7 +156,7 @@ class Encoder:
         """Each column with states: its place, how to number them, and its points if it has any."""
         return [
             (
-                self._places[column.name],
+                self.places[column.name],
                 StateNumbers(column, coding),
                 None if coding.code == "one-hot" else np.array([*coding.points().values()]),
             )
@@ -173,7 +174,7 @@ class Encoder:
         for place, values in enumerate(bound[:row]):
             fields[place] = as_numbers(values)
         for column, period, _ in self.waves:
-            place = self._places[column.name]
+            place = self.places[column.name]
             x = fields[place] if place < len(self.numbers) else as_numbers(bound[place])
             known = np.abs(x) < LARGEST_PHASE
             angle = np.where(known, x, 0.0) * (2 * np.pi / period)
@@ -182,7 +183,7 @@ class Encoder:
                 flagged[place] = ~known & ~(np.isnan(x) & column.coding.missing)
             row += 2
         for column in self.missing_flags:
-            fields[row] = np.isnan(fields[self._places[column.name]])
+            fields[row] = np.isnan(fields[self.places[column.name]])
             row += 1
         scale_numbers(fields, self._limits, flagged)
         for place, coding in self._logarithms:

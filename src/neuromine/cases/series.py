@@ -6,6 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from neuromine.cases.columns import Lag, Phase, Slot, Timeline
 from neuromine.cases.splits import ranked, shuffled
@@ -80,6 +81,15 @@ class Panel:
             f"repeat{'s' * (len(positions) == 1)} a step, {example}. To go on, {parted}give a "
             "SELECT that adds up or averages each step's rows."
         )
+
+    def gaps(self, by_position: NDArray) -> NDArray:
+        """Each rise from one position to the next of its series."""
+        return np.diff(by_position)[np.diff(self.series) == 0]
+
+    def answered(self, targets: Sequence[str]) -> Integers:
+        """The positions that have a value of any of these columns."""
+        known = np.any([has_value(self.table[name]) for name in targets], axis=0)
+        return np.flatnonzero(known[self.rows])
 
     def place_of(self, row: int) -> str:
         names = (self.timeline.order_by, *self.timeline.per)
@@ -206,7 +216,7 @@ def columns_in_time(
 
 def answered_span(panel: Panel, targets: Sequence[str]) -> tuple[Integers, Integers]:
     """Each series' first and last position that has a value of any target, or -1."""
-    known = np.flatnonzero(np.any([has_value(panel.table[t])[panel.rows] for t in targets], axis=0))
+    known = panel.answered(targets)
     first, last = np.full((2, len(panel.starts)), -1)
     first[panel.series[known[::-1]]], last[panel.series[known]] = known[::-1], known
     return first, last

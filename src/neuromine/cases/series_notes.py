@@ -7,7 +7,7 @@ import numpy as np
 from neuromine.cases import calendar
 from neuromine.cases.dynamics import Jumps
 from neuromine.cases.series import Panel
-from neuromine.cases.values import as_numbers, has_value, kind_of
+from neuromine.cases.values import as_numbers, kind_of
 
 _ODD_END = 5
 
@@ -28,7 +28,7 @@ def step_note(panel: Panel, seasons: Sequence[int]) -> str:
 
 def gap_notes(panel: Panel, targets: Sequence[str]) -> list[str]:
     """Steps with no row or no answer, and rows with no time."""
-    known = np.flatnonzero(np.any([has_value(panel.table[t]) for t in targets], axis=0)[panel.rows])
+    known = panel.answered(targets)
     ticks = (calendar.by_calendar(panel) or panel).ticks
     missed = (np.diff(ticks[known]) - 1) * (np.diff(panel.series[known]) == 0)
     notes = []
@@ -40,7 +40,7 @@ def gap_notes(panel: Panel, targets: Sequence[str]) -> list[str]:
             f"{gaps:,} gap{'s' * (gaps > 1)}; the longest comes after {where}. "
             + (
                 "The last value before a gap stands in for it."
-                if (np.diff(ticks) == np.diff(panel.ticks))[np.diff(panel.series) == 0].all()
+                if not panel.gaps(ticks - panel.ticks).any()
                 else "Lags count rows, so a season slips there: give a SELECT that makes "
                 f"{panel.timeline.order_by} a date."
             )

@@ -71,7 +71,7 @@ class Window:
 
 def are_episodes(panel: Panel, targets: Sequence[str]) -> bool:
     """Whether each series has one answer, or hardly more, so that its past is no input."""
-    known = np.any([has_value(panel.table[name]) for name in targets], axis=0)[panel.rows]
+    known = panel.answered(targets)
     answers = np.array([ranked(panel.table[name])[panel.rows][known] for name in targets])
     series = panel.series[known]
     changes = (np.diff(series) == 0) & np.diff(answers, axis=1).any(axis=0)
@@ -96,8 +96,8 @@ def plan_window(panel: Panel, assigned: Sequence[Assigned], wish: Wish) -> Windo
     timeline, targets = panel.timeline, [each for each in assigned if each.column.role == "target"]
     first, last = answered_span(panel, [each.column.name for each in targets])
     spans = (panel.ticks[last] - panel.ticks[first] + 1)[last >= 0]
-    if (longest := spans.max(initial=0)) < max(FEWEST_STEPS, (wish.lags or 0) + 3):
-        needed = max(FEWEST_STEPS, (wish.lags or 0) + 3)
+    needed = max(FEWEST_STEPS, (wish.lags or 0) + 3)
+    if (longest := spans.max(initial=0)) < needed:
         raise NeuromineError(
             f"The longest series has {longest} steps to learn from, and a forecast needs {needed}."
             + " Lower --lags." * bool(wish.lags)

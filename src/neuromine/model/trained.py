@@ -278,7 +278,7 @@ class Model:
         if not len(rows):
             return pa.nulls(flagged.shape[1], pa.string())
         names = [column.name for column in self.encoder.flagged_columns]
-        order = [names.index(column.name) for column in self.encoder.columns]
+        order = [self.encoder.places[column.name] for column in self.encoder.columns]
         packed = np.ascontiguousarray(np.packbits(flagged[:, rows][order], axis=0).T)
         _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
         texts = [", ".join(names[i] for i in order if flagged[i, row]) for row in rows[first]]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from neuromine.kernels.slopes import GATES, SLOPES
+from neuromine.network.energy import node_values
 from neuromine.network.formulas import parsed
-from neuromine.network.forward import Forward
 from neuromine.network.layers import Floats, Layer, Network
 from neuromine.network.settling import refuse_settling
 
@@ -25,7 +25,7 @@ def input_gradients(network: Network, inputs: Floats, weights: Floats) -> Floats
     `inputs` is (inputs, cases), with every state spelt out, and `weights` is (nodes, cases).
     """
     refuse_settling(network, "A gradient")
-    values = np.vstack([inputs, Forward(network, (), range(1, len(network.layers)))(inputs)])
+    values = node_values(network, inputs)
     seeds = np.zeros_like(values)
     seeds[network.nodes(network.outputs[:1])] = weights
     return node_gradients(network, values, seeds)[: len(inputs)]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromine.network.forward import Forward
+from neuromine.network.inputs import every_input
 from neuromine.network.layers import COMPARING_RULES, Floats, Network
 
 # Less than this, of a node's size, is rounding.
@@ -27,13 +28,8 @@ class Energy(NamedTuple):
 
 def node_values(network: Network, fields: Floats, groups: Sequence[Floats] = ()) -> Floats:
     """(nodes, cases), the inputs first, with every state spelt out. Give it a sample of cases."""
-    n_plain = len(fields) - len(groups)
-    states = (
-        np.where(numbers < len(shares), numbers == np.arange(len(shares))[:, None], shares[:, None])
-        for shares, numbers in zip(groups, fields[n_plain:], strict=True)
-    )
     later = Forward(network, groups, range(1, len(network.layers)))(fields)
-    return np.vstack([fields[:n_plain], *states, later])
+    return np.vstack([every_input(fields, groups).T, later])
 
 
 def outgoing_sizes(network: Network) -> Floats:

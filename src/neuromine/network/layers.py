@@ -66,6 +66,10 @@ class Links(NamedTuple):
     def none(cls) -> "Links":
         return cls.of(np.empty((0, 0)))
 
+    @classmethod
+    def joined(cls, parts: Iterable["Links"]) -> "Links":
+        return cls(*map(np.concatenate, zip(cls.none(), *parts, strict=True)))
+
     def fixed(self) -> "Links":
         """A copy that cannot be changed."""
         node, source, weight = self
@@ -218,14 +222,15 @@ class Network:
         input's are the feedback.
         """
         node, source, weight = self.feedback
-        parts = [(node + 1, source + 1, weight)] * (layers is None or 0 in layers)
+        parts = [Links(node + 1, source + 1, weight)] * (layers is None or 0 in layers)
         for index in range(len(self.layers)) if layers is None else layers:
             layer, own = self.layers[index], self.nodes([index]) + 1
             sources = self.nodes(layer.sources) + 1
-            parts.append((own[layer.links.node], sources[layer.links.source], layer.links.weight))
+            node, source, weight = layer.links
+            parts.append(Links(own[node], sources[source], weight))
             if layer.bias is not None:
-                parts.append((own, np.zeros_like(own), layer.bias))
-        return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+                parts.append(Links(own, np.zeros_like(own), layer.bias))
+        return Links.joined(parts)
 
     @property
     def n_weights(self) -> int:

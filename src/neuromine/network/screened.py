@@ -192,7 +192,7 @@ def _without(network: Network, shape: Shape) -> tuple[Network, Links]:
     height = FIRST_SUM + sum(layer.size for layer in summing)
     first_choice, n_sums = network.first_nodes[shape.choice], 0
     layers = [Layer("input", height + network.layers[0].size, "input")]
-    sums = [Links.of(np.empty((0, 0)))]
+    sums = []
     for layer in (network.layers[index] for index in kept[1:]):
         node, source, weight = layer.links
         nodes, reads_wide = np.arange(layer.size), bool(wide & {*layer.sources})
@@ -212,11 +212,7 @@ def _without(network: Network, shape: Shape) -> tuple[Network, Links]:
         if reads_wide:
             sums.append(Links(n_sums + node[~stays], source[~stays] - first_choice, weight[~stays]))
             own = Links(nodes, FIRST_SUM + n_sums + nodes, np.ones(layer.size))
-            links, n_sums = _together([links, own]), n_sums + layer.size
+            links, n_sums = Links.joined([links, own]), n_sums + layer.size
         sources = (*[0] * reads_input, *map(kept.index, others))
         layers.append(replace(layer, sources=sources, links=links))
-    return Network(tuple(layers), tuple(map(kept.index, network.outputs))), _together(sums)
-
-
-def _together(parts: Sequence[Links]) -> Links:
-    return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return Network(tuple(layers), tuple(map(kept.index, network.outputs))), Links.joined(sums)

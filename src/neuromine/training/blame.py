@@ -1,5 +1,6 @@
 """The error functions by name, as outputs and heads for the trainer."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ class Blame(NamedTuple):
             return {AUTO: self.output, "cross_entropy": AUTO, "poisson": "exp"}[error]
         return "sigmoid" if isinstance(target.coding, StateCoding) else self.output
 
-    def check(self, targets: Any) -> None:
+    def check(self, targets: Sequence[Column]) -> None:
         if self.error != AUTO and all(self._error_of(target) == AUTO for target in targets):
             kind = "classes" if self.error == "cross_entropy" else "quantities"
             raise NeuromineError(
@@ -122,7 +123,7 @@ class Blame(NamedTuple):
     def line(self, target: Column) -> Line:
         return output_line(target, self.output_of(target))
 
-    def scaled(self, targets: Any, answers: Floats) -> Floats:
+    def scaled(self, targets: Sequence[Column], answers: Floats) -> Floats:
         """Encoded targets as the members' output nodes are to give them."""
         lines = np.array([self.line(target) for target in targets])
         scaled: Floats = (answers - lines[:, 1:]) / lines[:, :1]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from neuromine.network.layers import Floats, Integers
 from neuromine.training.blas import one_blas_thread
 from neuromine.training.full_batch import Moving, Scheduled, bottom, dot
-from neuromine.training.jacobian import CHUNK, gauss_newton
-from neuromine.training.objective import Cases, Objective
+from neuromine.training.jacobian import gauss_newton
+from neuromine.training.objective import LONGEST_CHUNK, Cases, Objective
 from neuromine.training.streams import Fold, finished
 
 _MEMORY, _SHRINKINGS = 10, 12
@@ -115,7 +115,7 @@ def _of_rows(
     objective: Objective, weights: NDArray, slots: Integers, rows: Integers
 ) -> Generator[None, None, Floats]:
     rows, total = rows[: max(_ROWS_FOR_CURVATURE, 4 * len(slots))], np.zeros((len(slots),) * 2)
-    for block in np.array_split(rows, -(-len(rows) // CHUNK)):
+    for block in np.array_split(rows, -(-len(rows) // LONGEST_CHUNK)):
         matrix = gauss_newton(objective, weights, block, slots)
         total += objective.weight_of(block) / objective.weight_of(rows) * matrix
         yield

@@ -16,7 +16,6 @@ from neuromine.errors import NeuromineError
 from neuromine.kernels import codes
 from neuromine.network.layers import Floats, Integers
 from neuromine.training.coordinates import Coordinates, Paced
-from neuromine.training.jacobian import roomy
 from neuromine.training.objective import Objective
 from neuromine.training.streams import Fold, Stream
 from neuromine.training.sums import SampleSums, StreamSums, Sums
@@ -170,7 +169,7 @@ class Scheduled(FullBatch):
                 f"this network has {len(coordinates.slots):,}. Use a smaller one, such as "
                 "hidden=8 with curves=0, or the optimizer lbfgs."
             )
-        objective = roomy(objective, len(learning_rows))
+        objective = objective.roomy(len(learning_rows))
         super().__init__(objective, learning_rows, testing_rows, schedule.epochs, coordinates)
         self.schedule, self.rate = schedule, float(schedule.learning_rate)
         self._random = np.random.default_rng(seed)

@@ -5,7 +5,6 @@ mean by case weight, like `Objective.error`, and equals that error's Hessian whe
 The trainer's kernel does the passes; its values and deltas are then multiplied out here.
 """
 
-import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,16 +12,13 @@ from numpy.typing import NDArray
 
 from neuromine.kernels import codes
 from neuromine.kernels.learning import DIFFERENTIATE, MEASURE, Stretch, run
-from neuromine.kernels.passes import CASES_PER_LINE
 from neuromine.kernels.products import pitch
 from neuromine.kernels.updates import Update
 from neuromine.network.formulas import Formula
 from neuromine.network.layers import Floats, Integers
-from neuromine.network.layout import aligned_zeros, rounded_up
 from neuromine.training.blas import one_blas_thread
-from neuromine.training.objective import Objective
+from neuromine.training.objective import LONGEST_CHUNK, Objective
 
-CHUNK = 256
 # A squared error's delta is weight · (output - target). With a target this far off, the output is
 # lost in rounding, and the weight sets the delta to whatever is wanted.
 _FAR = 2.0**60
@@ -73,28 +69,14 @@ def gauss_newton_diagonal(objective: Objective, weights: NDArray, rows: Integers
     return diagonal / objective.weight_of(rows)
 
 
-def roomy(objective: Objective, n_rows: int) -> Objective:
-    """The same function, with a workspace for long chunks of rows. It drops no nodes."""
-    twin, chunk = copy.copy(objective), rounded_up(min(CHUNK, n_rows), CASES_PER_LINE)
-    stride = (chunk // CASES_PER_LINE | 1) * CASES_PER_LINE
-    twin.task = objective.task._replace(
-        masks=np.ones(stride, objective.dtype),
-        work=aligned_zeros((3, objective.program.height, stride), objective.dtype),
-        chosen=aligned_zeros((chunk,), np.int64),
-        errors=np.zeros(chunk // CASES_PER_LINE),
-        board=aligned_zeros(objective.task.board.shape, np.int64),
-    )
-    return twin
-
-
 def _passes(objective: Objective, weights: NDArray, rows: Integers) -> Iterator[NDArray]:
     """Values, slopes and deltas, as (3, nodes, cases), for each chunk and each column of √H."""
-    task = roomy(objective, len(rows)).task
+    task = objective.roomy(len(rows)).task
     weights = objective.completed(weights.astype(objective.dtype))
     state = np.array([weights, 0 * weights])
     formulas = {start: formula for formula, start in objective.program.formulas.items()}
-    for start in range(0, len(rows), CHUNK):
-        given = task.feed[rows[start : start + CHUNK]]
+    for start in range(0, len(rows), LONGEST_CHUNK):
+        given = task.feed[rows[start : start + LONGEST_CHUNK]]
         own, cases = task._replace(feed=given.copy()), np.arange(len(given))
         run(MEASURE, own, Update(), Stretch(), cases, state)
         values = task.work[0, :, : len(cases)].astype(np.float64)

@@ -18,7 +18,7 @@ from neuromine.network.layers import Floats, Integers, Network
 from neuromine.network.layout import aligned_zeros, rounded_up
 from neuromine.network.program import Program
 
-_LONGEST_CHUNK, _VALUES_IN_CACHE = 256, 40_000
+LONGEST_CHUNK, _VALUES_IN_CACHE = 256, 40_000
 _CASES_FOR_SHARES = 20_000
 ERROR_VARIABLES = ("y", "t")  # the output and the target
 
@@ -91,7 +91,7 @@ class Objective:
         detached: Collection[int] = (),
         dropping: Collection[int] = (),
         dropout: float = 0.0,
-        batch_size: int = _LONGEST_CHUNK,
+        batch_size: int = LONGEST_CHUNK,
         dtype: DTypeLike = np.float32,
     ) -> None:
         spare = len(cases.targets) + 1
@@ -107,29 +107,40 @@ class Objective:
         self.frozen, self.dtype, self._case_weights = frozen, dtype, cases.weights
         feed = cases.feed(program, dtype)
         # A network that is unrolled in time is tall, and would not stay in the cache.
-        longest = min(_LONGEST_CHUNK, max(64, _VALUES_IN_CACHE // program.height)) if ties else None
-        chunk = rounded_up(min(longest or _LONGEST_CHUNK, int(batch_size)), CASES_PER_LINE)
-        # An odd number of cache lines per row spreads the rows over all the cache's sets.
-        stride = (chunk // CASES_PER_LINE | 1) * CASES_PER_LINE
+        longest = min(LONGEST_CHUNK, max(64, _VALUES_IN_CACHE // program.height)) if ties else None
+        room = self._workspace(min(longest or LONGEST_CHUNK, int(batch_size)))
         self.task = Task(
             instructions=self._instructions(heads, dropping if dropout else ()),
             heads=np.array([self._head(head, feed.shape[1] - spare) for head in heads], codes.HEAD),
             shapes=self._shapes(feed[:_CASES_FOR_SHARES]),
             feed=feed,
             n_free=int(program.n_free),
-            masks=_masks(dropout, stride, dtype),
-            work=aligned_zeros((3, program.height, stride), dtype),
-            chosen=aligned_zeros((chunk,), np.int64),
-            errors=np.zeros(chunk // CASES_PER_LINE),
-            board=aligned_zeros((BOARD_SIZE,), np.int64),
+            masks=_masks(dropout, room["work"].shape[2], dtype),
+            **room,
         )
+
+    def _workspace(self, n_cases: int) -> dict[str, NDArray]:
+        """The parts of a `Task` that a thread writes, for so many cases at once."""
+        chunk = rounded_up(n_cases, CASES_PER_LINE)
+        # An odd number of cache lines per row spreads the rows over all the cache's sets.
+        stride = (chunk // CASES_PER_LINE | 1) * CASES_PER_LINE
+        return {
+            "work": aligned_zeros((3, self.program.height, stride), self.dtype),
+            "chosen": aligned_zeros((chunk,), np.int64),
+            "errors": np.zeros(chunk // CASES_PER_LINE),
+            "board": aligned_zeros((BOARD_SIZE,), np.int64),
+        }
 
     def twin(self) -> Self:
         """The same function, with a workspace for another thread."""
-        twin, task = copy.copy(self), self.task._asdict()
-        for name in ("work", "chosen", "errors", "board"):
-            task[name] = aligned_zeros(task[name].shape, task[name].dtype)
-        twin.task = Task(**task)
+        twin = copy.copy(self)
+        twin.task = self.task._replace(**self._workspace(len(self.task.chosen)))
+        return twin
+
+    def roomy(self, n_rows: int) -> Self:
+        """The same function, with a workspace for long chunks of rows. It drops no nodes."""
+        twin, room = copy.copy(self), self._workspace(min(LONGEST_CHUNK, n_rows))
+        twin.task = self.task._replace(masks=np.ones(room["work"].shape[2], self.dtype), **room)
         return twin
 
     def on(self, cases: Cases | None) -> Self:

@@ -45,9 +45,7 @@ class Knife:
         answers = sum(network.layers[head.layer].size for head in heads)
         room = min(4 * _MOST_ROWS // answers, _MOST_VALUES // network.first_nodes[-1])
         rows = slice(min(_MOST_ROWS, max(_FEWEST_ROWS, room)))
-        self._cases = Cases(
-            cases.fields[:, rows], cases.groups, cases.targets[:, rows], cases.weights[rows]
-        )
+        self._cases = cases.take(rows)
         self._end, self._start, self._weights = network.connections()
         self._layer = np.searchsorted(network.first_nodes, self._end) - 1
         layers = list(enumerate(network.layers))
