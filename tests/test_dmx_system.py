@@ -401,3 +401,30 @@ def test_an_import_is_one_transaction(backup, mine, monkeypatch):
     with pytest.raises(DMXError, match="disk is full"):
         mine.dmx(f"IMPORT FROM '{backup}'")
     assert sum(everything(mine).values()) == 1  # the row that gives the store's format
+
+
+def test_restrictions_are_conditions(loans):
+    found = loans.dmx(
+        """SELECT c.COLUMN_NAME FROM SystemRestrictSchema($SYSTEM.DMSCHEMA_MINING_COLUMNS,
+        [MODEL_CATALOG] = 'bank', MODEL_NAME = @name) AS c WHERE IS_PREDICTABLE OR IS_RELATED_TO_KEY""",
+        name="Risk",
+    )
+    assert found[0].to_pylist() == ["Loan Id", "Outcome", "Kind"]
+    whole = loans.dmx("SELECT * FROM SYSTEMRESTRICTSCHEMA($system.DMSCHEMA_MINING_MODELS)")
+    assert whole.to_pylist() == system(loans, "DMSCHEMA_MINING_MODELS")
+    with pytest.raises(DMXError, match=r"takes \(\$system.rowset"):
+        loans.dmx("SELECT * FROM SYSTEMRESTRICTSCHEMA(Loans.CASES, Amount = 1)")
+
+
+def test_from_may_say_whether_it_means_a_structure_or_a_model(mine):
+    mine.dmx(
+        """CREATE MINING STRUCTURE [Mining] (k LONG KEY, x LONG DISCRETE, y LONG DISCRETE);
+        INSERT INTO [Mining] @rows;
+        ALTER MINING STRUCTURE [Mining] ADD MINING MODEL [Mining] (k, x, y PREDICT) USING linear
+        WITH DRILLTHROUGH, FILTER (k > 1)""",
+        rows={"k": [1, 2], "x": [3, 4], "y": [5, 6]},
+    )
+    for kind, keys in {"": [1, 2], "mining  Structure": [1, 2], "MINING MODEL": [2]}.items():
+        assert mine.dmx(f"SELECT k FROM {kind} Mining.CASES")[0].to_pylist() == keys
+    with pytest.raises(DMXError, match="Of a structure, SELECT reads"):
+        mine.dmx("SELECT * FROM MINING STRUCTURE Mining.CONTENT")

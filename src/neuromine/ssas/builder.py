@@ -132,8 +132,9 @@ class Builder(Transformer_NonRecursive):
         return parts[0], bool(parts[1]) and parts[1].type == "DESC"
 
     def origin(self, meta: Any, parts: list[Any]) -> Any:
-        labels = [part.last for part in parts[1:] if isinstance(part, Name)]
-        return {"origin": parts[0], "alias": next(iter(labels), None), "join": parts[-1]}
+        kind, origin, label, join = parts
+        kind, alias = kind and kind.split()[-1].upper(), label and label.last
+        return {"kind": kind, "origin": origin, "alias": alias, "join": join}
 
     def join(self, meta: Any, parts: list[Any]) -> Node:
         natural, source, label, on = parts

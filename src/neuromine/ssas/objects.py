@@ -80,8 +80,11 @@ class Objects:
             )
         return found[-1]
 
+    def has(self, name: str, kind: str) -> bool:
+        return any(e.kind == kind and e.name.casefold() == name.casefold() for e in self.entries())
+
     def check_free(self, name: str, kind: str) -> None:
-        if any(e.kind == kind and e.name.casefold() == name.casefold() for e in self.entries()):
+        if self.has(name, kind):
             raise NeuromineError(
                 f'There is already a mining {kind.lower()} "{name}". DROP it, or choose another '
                 "name."

@@ -20,7 +20,7 @@ from neuromine.ssas.objects import Objects
 from neuromine.ssas.predictions import PredictionScope
 from neuromine.ssas.rows import flattened, nest, stacked
 from neuromine.ssas.singletons import constant_rows
-from neuromine.ssas.syntax import Name, Node, OpenQuery, Select, Shape, Union
+from neuromine.ssas.syntax import Call, Name, Node, OpenQuery, Operation, Select, Shape, Union
 from neuromine.ssas.table_scope import TableScope
 from neuromine.ssas.values import constant, count_of
 
@@ -74,6 +74,8 @@ class Queries:
     def _select(self, select: Select) -> pa.Table:
         if select.join and isinstance(select.origin, Select | Union):
             select = merged(select)
+        if isinstance(select.origin, Call):
+            select = _unrestricted(select, select.origin)
         if select.origin is None:
             result = constant_rows(select, self.parameters)
         else:
@@ -85,12 +87,9 @@ class Queries:
         assert origin is not None
         with origin.place.blamed():
             if not isinstance(origin, Name):
-                if not isinstance(origin, Select | Union):
-                    raise NeuromineError(
-                        "FROM takes a model, a structure's CASES, a rowset or a sub-select. "
-                        "OPENQUERY belongs after PREDICTION JOIN, or in INSERT INTO."
-                    )
                 return TableScope(self.rows(origin), self.parameters, [select.alias])
+            if select.kind == "STRUCTURE" and (join or origin.last.upper() not in views.OF_CASES):
+                raise NeuromineError("Of a structure, SELECT reads .CASES or .SAMPLE_CASES.")
             if len(origin.parts) > 1 and not join:
                 scope = views.scope_of(origin, select, self.objects, self.parameters)
                 if scope:
@@ -110,6 +109,21 @@ class Queries:
         source = self.rows(join.source) if join else pa.table({"": np.zeros(1)}).drop_columns("")
         with (join or origin).place.blamed():
             return PredictionScope(trained, source, join, self.parameters)
+
+
+def _unrestricted(select: Select, call: Call) -> Select:
+    """FROM SYSTEMRESTRICTSCHEMA(rowset, restriction...) as FROM rowset WHERE restriction...."""
+    if call.function.upper() != "SYSTEMRESTRICTSCHEMA":
+        raise call.place.error(
+            "FROM takes a model, a structure's CASES, a rowset or a sub-select. "
+            "OPENQUERY belongs after PREDICTION JOIN, or in INSERT INTO."
+        )
+    match call.arguments:
+        case [Name(parts=(schema, _)) as rowset, *restrictions] if schema.lower() == "$system":
+            conditions = tuple(filter(None, [*restrictions, select.where]))
+            where = Operation(call.place, ("AND",), conditions) if conditions else None
+            return replace(select, origin=rowset, where=where)
+    raise call.place.error("SYSTEMRESTRICTSCHEMA takes ($system.rowset [, column = value]...).")
 
 
 def result_of(select: Select, scope: Scope) -> pa.Table:

@@ -90,6 +90,7 @@ class Select(Node):
     flattened: bool = False
     distinct: bool = False
     top: Node | None = None
+    kind: str | None = None  # MODEL or STRUCTURE, if FROM says which
     origin: Node | None = None
     alias: str | None = None
     join: Join | None = None

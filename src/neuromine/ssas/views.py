@@ -18,13 +18,14 @@ from neuromine.ssas.bindings import bound_cases
 from neuromine.ssas.catalog import TEST
 from neuromine.ssas.expressions import Scope
 from neuromine.ssas.functions import check_arguments, function_name
-from neuromine.ssas.objects import Objects
+from neuromine.ssas.objects import Entry, Objects
 from neuromine.ssas.structure_cases import filtered, model_cases
 from neuromine.ssas.syntax import Call, Join, Name, Select
 from neuromine.ssas.table_scope import TableScope
 from neuromine.ssas.values import Value, constant
 
 AFTER_THE_DOT = "After a model's name may come .CONTENT, .CASES, .SAMPLE_CASES or .PMML."
+OF_CASES = ("CASES", "SAMPLE_CASES")
 _SAMPLE_CASES = 1_000
 
 
@@ -39,8 +40,8 @@ def scope_of(
         return TableScope(system_rowset(view, objects), parameters, owners)
     if view == "CONTENT":
         return ContentScope(content_of(objects, name), parameters, owners)
-    if view in ("CASES", "SAMPLE_CASES"):
-        return _cases(objects, name, view, parameters, owners)
+    if view in OF_CASES:
+        return _cases(objects, _with_cases(objects, name, select.kind), view, parameters, owners)
     if view == "PMML":
         from neuromine.export.pmml import pmml_bytes
 
@@ -117,13 +118,19 @@ class CasesScope(TableScope):
             return self.add(in_node(trained.model, node, cases))
 
 
+def _with_cases(objects: Objects, name: str, kind: str | None) -> Entry:
+    """Of a structure and a model of one name, the structure unless `kind` says otherwise."""
+    usual = "STRUCTURE" if objects.has(name, "STRUCTURE") else None
+    return objects.find(name, kind or usual, fresh=False)
+
+
 def _cases(
-    objects: Objects, name: str, view: str, parameters: Mapping[str, Any], owners: list[str | None]
+    objects: Objects,
+    entry: Entry,
+    view: str,
+    parameters: Mapping[str, Any],
+    owners: list[str | None],
 ) -> Scope:
-    is_structure = any(
-        e.kind == "STRUCTURE" and e.name.casefold() == name.casefold() for e in objects.entries()
-    )
-    entry = objects.find(name, "STRUCTURE" if is_structure else None, fresh=False)
     if entry.structure is None:
         raise NeuromineError(
             f'"{entry.name}" was not made in a mining structure, so its cases are not kept.'
