@@ -92,12 +92,58 @@ def test_rows_that_it_may_have_learned_are_not_called_unseen(mine):
     mine.train("d", "days", "grade", epochs=3, **QUIET)
     with pytest.raises(NeuromineError, match="already learned from these very rows"):
         mine.train("d", "days", update=True)
-    mine.write("days", pa.concat_tables([rows(300, 1), rows(100, 2)]), replace=True)
+    mine.write("days", pa.concat_tables([rows(300, 1)[1:], rows(100, 2)]), replace=True)
     model = mine.train("d", "days", update=True, **QUIET)
     assert "may have learned" in model.evaluate().tested_on
     assert model._evidence("").unseen is None
     with pytest.raises(NeuromineError, match="already learned"):
         mine.train("d", rows(300, 1), update=True)
+
+
+def test_only_the_rows_that_were_appended_are_learned_and_tested(mine):
+    batches = [rows(n, seed) for seed, n in enumerate((300, 100, 5, 200), 1)]
+    mine.write("days", batches[0])
+    for name in ("grown", "twin"):
+        mine.train(name, "days", "grade", epochs=3, **QUIET)
+    for count in (2, 3, 4):
+        mine.write("days", pa.concat_tables(batches[:count]), replace=True)
+        grown = mine.train("grown", "days", update=True, **QUIET)
+        twin = mine.train("twin", batches[count - 1], update=True, **QUIET)
+        assert grown.predict(batches[0]).equals(twin.predict(batches[0]))
+        assert grown.evaluate().metrics == twin.evaluate().metrics
+    assert (grown.record.rows_trained, grown.record.rows_skipped) == (240 + 80 + 5 + 160, 0)
+    assert grown.evaluate().tested_on == "held-out rows"
+    replay = grown._replay()
+    assert replay.unchanged
+    assert replay.holdout["a"].equals(twin._replay().holdout["a"])
+    assert not any("favours" in note for note in grown.evaluate(baselines=True).notes)
+    assert any("flatter" in note for note in twin.evaluate("days").notes)
+    for again in ("days", batches[1]):
+        with pytest.raises(NeuromineError, match="already learned"):
+            mine.train("grown", again, update=True)
+
+
+@pytest.mark.parametrize("stamps", [np.arange(400), np.datetime64("2024-01-01") + np.arange(400)])
+def test_earlier_rows_are_found_in_any_order_by_a_key_or_a_time(mine, stamps):
+    table = rows(400, 1).append_column("id", pa.array(stamps))
+    mine.train("d", table[:300], "grade", key="id", epochs=3, **QUIET)
+    mixed = table.take(np.random.default_rng(0).permutation(400))
+    model = mine.train("d", mixed, update=True, **QUIET)
+    assert model.record.rows_trained + model.record.rows_held_out == 240 + 100
+    assert {*model._replay().holdout["a"].to_pylist()} < {*table["a"][300:].to_pylist()}
+
+
+@pytest.mark.parametrize("how", [{"engine": "sql"}, {"max_memory": "100KB"}])
+def test_rows_are_known_again_from_another_engine(mine, how):
+    mine.write("days", rows(1000, 1))
+    first = mine.train("d", "days", "grade", hidden=3, epochs=2, **how, **QUIET)
+    assert first.record.split.keys() & {"engine", "rule"}
+    with pytest.raises(NeuromineError, match="already learned"):
+        mine.train("d", "days", update=True)
+    mine.write("days", pa.concat_tables([rows(1000, 1), rows(100, 2)]), replace=True)
+    model = mine.train("d", "days", update=True, **QUIET)
+    assert model.record.rows_trained + model.record.rows_held_out == first.record.rows_trained + 100
+    assert model._replay().unchanged
 
 
 @pytest.mark.parametrize(

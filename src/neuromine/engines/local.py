@@ -6,21 +6,19 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from neuromine.cases.splits import fingerprint
 from neuromine.cases.windows import Window
 from neuromine.databases.record import Record, check_name
 from neuromine.databases.sources import Source
 from neuromine.engines.baselines import baselines
 from neuromine.engines.holdout import Split
+from neuromine.engines.known_rows import rows_fingerprint
 from neuromine.engines.preparation import Prepared, prepare
 from neuromine.engines.replay import holdout_fingerprint
 from neuromine.engines.request import Order
 from neuromine.engines.sql.control import Control
 from neuromine.errors import NeuromineError
 from neuromine.families.base import Family, Fitted
-from neuromine.families.online import Settled
 from neuromine.families.registry import algorithm_named
 from neuromine.insight.accuracy import Evaluation, evaluate
 from neuromine.insight.clusters.membership import Membership
@@ -133,11 +131,6 @@ class Job(Order):
         )
 
 
-def rows_fingerprint(model: Model, table: pa.Table) -> str:
-    """By this an update knows rows that the model has had before."""
-    return fingerprint(Settled.of(model.columns).used(table), len(table))
-
-
 def train(
     job: Job,
     source: Source,
@@ -207,7 +200,7 @@ def train(
         suspects=suspects,
         fingerprints=(
             holdout_fingerprint(prepared, held),
-            rows_fingerprint(fitted.model, answered if fitted.model.recurrence else table),
+            rows_fingerprint(fitted.model.columns, answered if fitted.model.recurrence else table),
         ),
         window=prepared.window,
     )
@@ -234,7 +227,7 @@ def _refitted(tested: Learned, family: Family, whole: Prepared, report: Report) 
         rows=(read, len(rows), held),
         inputs=summaries(fitted.model.encoder, rows),
         notes=[*whole.notes, *fitted.history.notes, _REFITTED],
-        fingerprints=(tested.fingerprints[0], rows_fingerprint(fitted.model, rows)),
+        fingerprints=(tested.fingerprints[0], rows_fingerprint(fitted.model.columns, rows)),
         refit={
             "window": whole.window and whole.window.to_dict(),
             "fingerprint": holdout_fingerprint(whole, nothing),

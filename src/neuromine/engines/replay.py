@@ -19,6 +19,7 @@ from neuromine.databases.connection import Database
 from neuromine.databases.record import Record
 from neuromine.databases.sources import Reading, Source, read_nested, read_source
 from neuromine.engines.holdout import Split
+from neuromine.engines.known_rows import known_rows
 from neuromine.engines.large.holdout import RowSplit
 from neuromine.engines.large.sampling import Sampled
 from neuromine.engines.preparation import Prepared, prepare
@@ -40,6 +41,14 @@ def was_streamed(record: Record) -> bool:
 def holdout_fingerprint(prepared: Prepared, held: NDArray[np.bool_]) -> str:
     tested = prepared.cases.filter(held)
     return f"{len(held)}:{fingerprint(used_values(tested, prepared.assigned), len(tested))}"
+
+
+def held_among(new: NDArray[np.bool_], prepared: Prepared, split: Split) -> NDArray[np.bool_]:
+    """An update's holdout, over all its cases."""
+    held = new.copy()
+    if new.any():
+        held[new] = split.held_out(prepared.cases.filter(new), prepared.assigned)
+    return held
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,8 @@ class Replay:
         if self.sampled and self.split.seed == self.record.split["seed"]:
             numbers = self.sampled.numbers[self.prepared.usable]
             return RowSplit(**self.record.split["rule"]).marks(self.prepared.cases, numbers).held
+        if known := self.record.request.get("known"):
+            return held_among(~known_rows(self.prepared, known)[0], self.prepared, self.split)
         return self.split.held_out(self.prepared.cases, self.prepared.assigned)
 
     @cached_property

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
+from numbers import Integral
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +13,9 @@ from neuromine.cases.tables import find_column
 from neuromine.databases.record import Record
 from neuromine.databases.sources import Reading, Source
 from neuromine.engines.holdout import Split
-from neuromine.engines.local import rows_fingerprint
-from neuromine.engines.preparation import prepare
-from neuromine.engines.replay import holdout_fingerprint
+from neuromine.engines.known_rows import known_rows, rows_fingerprint
+from neuromine.engines.preparation import Prepared, prepare
+from neuromine.engines.replay import held_among, holdout_fingerprint, replay, was_streamed
 from neuromine.engines.request import Order, Request
 from neuromine.errors import NeuromineError, listed
 from neuromine.families.base import Family, Fitted
@@ -30,11 +32,14 @@ from neuromine.settings import AUTO, declared, look_up
 from neuromine.training.history import Progress, Report
 
 PREVIOUS = "previous version"
-# Fewer rows than this may equal an earlier batch by chance.
-_ROWS_TO_RECOGNISE = 30
 _ROWS_TO_DESCRIBE = 100
-# What is kept of this many earlier versions' sources, to notice one that comes again.
-_SOURCES_REMEMBERED = 100
+# The place and fingerprint of this many batches are kept, to notice one that comes again.
+_BATCHES_REMEMBERED = 100
+_DOUBT = (
+    "An earlier version learned from this source, and its rows cannot be found there as they were. "
+    "Any that are still in it have been learned twice, and the scores flatter: give --update only "
+    "the new rows, with a SELECT."
+)
 
 
 class Update:
@@ -84,7 +89,7 @@ class Update:
         for name in changes:
             if name not in adjustable and getattr(family, name) != getattr(before, name):
                 raise self._refusal(f"the setting {name}, but only {listed(adjustable, len(own))}")
-        if not isinstance(family.random_state, int):
+        if not isinstance(family.random_state, Integral):
             raise NeuromineError(f"The seed must be a whole number, not {family.random_state!r}.")
         return family, settings | changes
 
@@ -116,14 +121,23 @@ class Update:
         started, previous = time.perf_counter(), self._previous
         report(Progress("Examining", 0))
         prepared = prepare(source, nested, self.request)
-        table, roles = prepared.cases, prepared.roles
+        earlier = self._earlier_batches(source, prepared)
+        known, found = known_rows(prepared, (rows_print for _, rows_print in earlier))
+        if known.all():
+            raise NeuromineError(
+                f"{previous.label} has already learned from these very rows. Give --update rows "
+                "that are new, or train afresh without it."
+            )
+        here = [own for at, own in earlier if at is not None and at == source.location]
+        doubtful = bool(here) and here[-1] not in found
+        table, roles = prepared.cases.filter(~known), prepared.roles
         assert isinstance(roles, Settled)
         checked_answers([c for c in roles.columns if c.role == "target"], table)
-        rows_print = rows_fingerprint(self._model, table)
-        earlier = self._earlier_sources(rows_print, len(table))
-        doubtful = source.location is not None and any(source.location == at for at, _ in earlier)
+        batches = [table, prepared.cases] if found else [table]
+        learned = [[source.location, rows_fingerprint(roles.columns, own)] for own in batches]
         split = replace(self._split, order_by=prepared.order_by, group_by=roles.group)
-        held = split.held_out(table, prepared.assigned)
+        all_held = held_among(~known, prepared, split)
+        held = all_held[~known]
 
         report(Progress("Encoding", 0))
         training = table.filter(~held)
@@ -139,7 +153,8 @@ class Update:
             scores = self._cluster_scores(fitted.model, tested, table, tested_on, together)
         else:
             scores = evaluate(fitted.model, tested, tested_on, {PREVIOUS: self._model}, together)
-        notes = [*prepared.notes, *self._notes(training, bool(held.any()), doubtful)]
+        notes = [*prepared.notes, *self._notes(training, int(known.sum()), bool(held.any()))]
+        notes += [_DOUBT] * doubtful
         costs, rule = threshold_again(previous, fitted.model, tested, scores)
 
         changed = {name: getattr(self._family, name) for name in self._changed}
@@ -154,7 +169,7 @@ class Update:
             rows_read=len(source.table),
             rows_trained=previous.rows_trained + len(training),
             rows_held_out=int(held.sum()),
-            rows_skipped=len(source.table) - len(table),
+            rows_skipped=len(source.table) - len(prepared.cases),
             seconds=time.perf_counter() - started,
             kept_run=fitted.history.kept_run,
             kept_step=fitted.history.kept_step,
@@ -165,11 +180,12 @@ class Update:
             | {
                 "settings": self._settings,
                 # One that cannot match keeps a replay from taking the holdout for unseen.
-                "fingerprint": holdout_fingerprint(prepared, held) + "?" * doubtful,
+                "fingerprint": holdout_fingerprint(prepared, all_held) + "?" * doubtful,
                 "source": source.location,
                 "nested": {name: [own.location, own.in_database] for name, own in nested.items()},
                 "previous": previous.label,
-                "learned": [*earlier, [source.location, rows_print]][-_SOURCES_REMEMBERED:],
+                "learned": [*earlier, *learned][-_BATCHES_REMEMBERED:],
+                "known": found,
             },
         )
         return record, fitted
@@ -192,30 +208,28 @@ class Update:
         same = model.labels == self._model.labels and len(table) < _ROWS_TO_DESCRIBE
         return replace(found, targets={CLUSTER: own}, segments=(stored if same else found).segments)
 
-    def _earlier_sources(self, rows_print: str, n_rows: int) -> list[Any]:
-        """Where each was, and its rows' fingerprint. The same rows again are refused."""
-        previous = self._previous
-        earlier = previous.request.get("learned") or [[previous.request.get("source"), ""]]
-        if n_rows >= _ROWS_TO_RECOGNISE and any(rows_print == known for _, known in earlier):
-            raise NeuromineError(
-                f"{previous.label} has already learned from these very rows. Give --update only "
-                "the rows that are new, as with a SELECT, or train afresh without it."
-            )
-        return list(earlier)
+    def _earlier_batches(self, source: Source, prepared: Prepared) -> list[Any]:
+        """Where each was, and its `rows_fingerprint`."""
+        previous, count = self._previous, self._previous.rows_read
+        place = previous.request.get("source")
+        if previous.request and (was_streamed(previous) or previous.split.get("engine") == "sql"):
+            # These engines have fingerprints of their own, which only a replay can check.
+            with suppress(NeuromineError):
+                if replay(previous, replace(source, table=source.table[:count]), {}).unchanged:
+                    first = prepared.cases[: prepared.usable[:count].sum()]
+                    return [[place, rows_fingerprint(self._model.columns, first)]]
+        return list(previous.request.get("learned") or [[place, ""]])
 
-    def _notes(self, training: pa.Table, tested: bool, doubtful: bool) -> list[str]:
+    def _notes(self, training: pa.Table, n_known: int, tested: bool) -> list[str]:
         previous, encoder = self._previous, self._model.encoder
         notes = [
             f"Updated from {previous.label}, which had learned {previous.rows_trained:,} rows, on "
-            f"{len(training):,} more. Findings and further baselines use only the new rows."
+            f"{len(training):,} more. Findings and further baselines use only this source."
         ]
+        if n_known:
+            notes.append(f"Passed over the {n_known:,} rows that an earlier version had read.")
         if not tested:
             notes.append("None of the new rows was held out, so the scores flatter this version.")
-        if doubtful:
-            notes.append(
-                "An earlier version learned from this source. If those rows are still in it, they "
-                "have been learned twice and the scores flatter: give --update only new rows."
-            )
         flagged = encoder.fields(encoder.bind(training))[1].sum(axis=1)
         categories = {column.name for column, _ in (*encoder.categories, *encoder.scales)}
         pairs = zip(encoder.flagged_columns, flagged, strict=True)

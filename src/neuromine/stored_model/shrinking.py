@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from neuromine.databases.record import Record, check_name
 from neuromine.engines.cross_validation import Sequel
-from neuromine.engines.local import rows_fingerprint
+from neuromine.engines.known_rows import rows_fingerprint
 from neuromine.engines.replay import Replay, family_of
 from neuromine.engines.updating import threshold_again
 from neuromine.errors import NeuromineError
@@ -162,8 +162,9 @@ class Shrinking(Judging):
         # What reads episodes must stay so; anything else that is distilled is now a perceptron.
         same = method != DISTIL or bool(old.request.get("order"))
         given = old.request["settings"] if same else {}
-        learned = old.request.get("learned", [])[:-1]
-        learned += [[old.request.get("source"), rows_fingerprint(model, replay.tested)]]
+        # It may read fewer columns, and a fingerprint is of those that are read.
+        rows_print = rows_fingerprint(model.columns, replay.prepared.cases)
+        learned = [*old.request.get("learned", [])[:-1], [old.request.get("source"), rows_print]]
         request = old.request | {"settings": given | history.chosen, "learned": learned}
         if request.pop("structure", None):
             request["cases_of"] = old.name

@@ -147,7 +147,9 @@ class Testing(Handle):
         )
 
     def _flattery(self, rows: Source) -> list[str]:
-        if rows.location is None or rows.location != self.record.request.get("source"):
+        request = self.record.request
+        places = [request.get("source"), *(at for at, _ in request.get("learned", ()))]
+        if rows.location is None or rows.location not in places:
             return []
         return [f"{self.record.label} was trained on this source, so the scores flatter it."]
 
@@ -207,16 +209,16 @@ class Testing(Handle):
         previous = self._previous_version() if is_update else {}
         if is_update and not trees:
             return previous, []
-        family = replay.family()
+        family, trained = replay.family(), self.record.rows_trained
         lesson = family.prepare(replay.training, replay.prepared.roles)
         found = rivals.baselines(self.record.algorithm, family, lesson, report, trees=trees)
         note = f"No boosted trees: they are too slow past {rivals.MOST_TREES_PER_ROUND} classes."
         notes = [note] * (trees and rivals.TREES not in found)
-        if found and (is_update or replay.notes):
+        if found and (replay.notes or (is_update and len(replay.training) < trained)):
             whence = "the latest update" if is_update else "a random sample"
             notes.append(
                 f"The baselines ({listed(found)}) learned only the {len(replay.training):,} rows "
-                f"of {whence}, and the model {self.record.rows_trained:,} in all, so the "
+                f"of {whence}, and the model {trained:,} in all, so the "
                 "comparison favours the model."
             )
         return previous | found, notes
@@ -235,7 +237,9 @@ class Testing(Handle):
     def _previous_version(self) -> dict[str, Rival]:
         """The one that was updated, unless it has been dropped since."""
         earlier = self._store.find(self.record.request.get("previous", ""))
-        return {PREVIOUS: self._store.load(earlier.label)[1]} if earlier else {}
+        if not earlier or earlier.created_at > self.record.created_at:  # another has its label
+            return {}
+        return {PREVIOUS: self._store.load(earlier.label)[1]}
 
 
 def no_baselines(error: NeuromineError) -> str:
