@@ -176,6 +176,26 @@ def test_inputs_that_an_update_learned_are_no_longer_flagged(mine):
     assert [bool(each) for each in warnings] == [False, False, True, True]
 
 
+def test_drift_is_from_the_rows_of_every_version(mine):
+    def batch(n, seed, mean, share):
+        random = np.random.default_rng(seed)
+        x, shop = random.normal(mean, size=n), np.where(random.random(n) < share, "p", "q")
+        return pa.table({"x": x, "shop": shop, "y": x + (shop == "p")})
+
+    batches = [batch(200, 0, 0, 0.2), batch(900, 1, 2, 0.9), batch(900, 2, 2, 0.9)]
+    first = mine.train("r", batches[0], "y", algorithm="linear", holdout=0, **QUIET)
+    for each in batches[1:]:
+        model = mine.train("r", each, update=True, holdout=0, **QUIET)
+    learned = pa.concat_tables(batches)
+    assert len(first.evaluate(learned).drift.table) == 2
+    for how in ({}, {"max_memory": "100KB"}):
+        assert not len(model.evaluate(learned, **how).drift.table)
+    found = {row["column"]: row for row in model.evaluate(batches[0]).drift.table.to_pylist()}
+    share = np.mean(learned["shop"].to_numpy() == found["shop"]["values"])
+    assert found["shop"]["training_share"] == pytest.approx(share)
+    assert float(found["x"]["training_median"]) == pytest.approx(np.median(learned["x"]), abs=0.02)
+
+
 def test_settings_and_a_threshold_carry_over(mine):
     mine.model("m").with_threshold(rows(200, 5), false_positive=1, false_negative=9, state="high")
     mine.train("m", rows(200, 1), update=True, ignore="price", settings={"epochs": "2"}, **QUIET)

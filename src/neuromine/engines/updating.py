@@ -14,6 +14,7 @@ from neuromine.databases.record import Record
 from neuromine.databases.sources import Reading, Source
 from neuromine.engines.holdout import Split
 from neuromine.engines.known_rows import known_rows, rows_fingerprint
+from neuromine.engines.learned_inputs import LearnedInputs
 from neuromine.engines.preparation import Prepared, prepare
 from neuromine.engines.replay import held_among, holdout_fingerprint, replay, was_streamed
 from neuromine.engines.request import Order, Request
@@ -156,6 +157,7 @@ class Update:
         notes = [*prepared.notes, *self._notes(training, int(known.sum()), bool(held.any()))]
         notes += [_DOUBT] * doubtful
         costs, rule = threshold_again(previous, fitted.model, tested, scores)
+        inputs = LearnedInputs.of(previous).with_rows(self._model.encoder, training)
 
         changed = {name: getattr(self._family, name) for name in self._changed}
         holding = {"holds_rows": True} if previous.settings.get("holds_rows") else {}
@@ -173,7 +175,7 @@ class Update:
             seconds=time.perf_counter() - started,
             kept_run=fitted.history.kept_run,
             kept_step=fitted.history.kept_step,
-            scores=scores.to_dict() | {"inputs": previous.scores.get("inputs", {})} | costs,
+            scores=scores.to_dict() | inputs._asdict() | costs,
             notes=[*notes, *fitted.history.notes, *rule],
             suspects=[each for each in previous.suspects if each["kind"] == "leak"],
             request=self.request.to_dict()

@@ -10,6 +10,7 @@ import pyarrow as pa
 from neuromine.databases.record import Record, check_name
 from neuromine.engines.cross_validation import Sequel
 from neuromine.engines.known_rows import rows_fingerprint
+from neuromine.engines.learned_inputs import LearnedInputs
 from neuromine.engines.replay import Replay, family_of
 from neuromine.engines.updating import threshold_again
 from neuromine.errors import NeuromineError
@@ -175,7 +176,8 @@ class Shrinking(Judging):
             kept_run=history.kept_run,
             kept_step=history.kept_step,
             scores=scores.to_dict()
-            | {"inputs": old.scores.get("inputs", {}), "shrinkage": shrinkage.to_dict()}
+            | LearnedInputs.of(old)._asdict()
+            | {"shrinkage": shrinkage.to_dict()}
             | costs,
             notes=notes,
             request=request,

@@ -8,12 +8,14 @@ import pyarrow as pa
 
 from neuromine.cases.columns import Column, Nested
 from neuromine.cases.derived import ingredients, with_derived
+from neuromine.cases.encoder import Encoder
 from neuromine.cases.tables import find_column
 from neuromine.databases.batch_types import Typing
 from neuromine.databases.sources import Reading, Source
 from neuromine.engines import baselines as rivals
 from neuromine.engines.cross_validation import with_stakes_of
 from neuromine.engines.large.shards import Shards
+from neuromine.engines.learned_inputs import LearnedInputs
 from neuromine.engines.replay import Replay, as_tested, with_outcomes
 from neuromine.engines.replay import replay as replay_of
 from neuromine.engines.updating import PREVIOUS
@@ -48,7 +50,7 @@ class Testing(Handle):
             raise NeuromineError(f"{rows.description} has no rows.")
         # A shift that takes time is drift, and not luck, so stretches of time are not groups here.
         groups = dependence(table, self.model.columns, self.record.split.get("group_by")).groups
-        drifted = drift(self.model.encoder, self._inputs, table, groups)
+        drifted = drift(*self._drift_basis(), table, groups)
         together, notes, found = self._together(table), list[str](), None
         if self.model.clusters:
             fit = fit_scores(Membership(self.model, table), together.groups, self._unusual_above)
@@ -65,7 +67,8 @@ class Testing(Handle):
     def _on_batches(
         self, shards: Shards, typed: Typing, baselines: Callable[[], Baselines], states: States
     ) -> Evaluation:
-        model, inputs, dealer = self.model, self._inputs, dealer_for(self, shards)
+        model, dealer = self.model, dealer_for(self, shards)
+        encoder, inputs = self._drift_basis()
         names = shards.head.table.schema.names
         testable = any(t.origin or find_column(t.name, names) for t in model.targets)
         others, notes = baselines() if testable else ({}, [])
@@ -73,16 +76,14 @@ class Testing(Handle):
 
         def work(batch: pa.Table, start: int, lots: Lots) -> dict[str, Any]:
             table = read(batch, start)
-            sums: dict[str, Any] = {"cells": cell_sums(model.encoder, inputs, table, lots.drift)}
+            sums: dict[str, Any] = {"cells": cell_sums(encoder, inputs, table, lots.drift)}
             if model.clusters or any(answered(model, table)):
                 sums["tally"] = Tally.of(model, table, others, lots.scores, states)
                 sums["strangers"] = Strangers.of(model, table)
             return sums
 
         sums, groups = summed_over(shards, dealer, work)
-        drifted = drift_in(
-            summed(model.encoder, sums["cells"], groups.count), inputs, shards.n_rows
-        )
+        drifted = drift_in(summed(encoder, sums["cells"], groups.count), inputs, shards.n_rows)
         if not sums.get("tally"):
             return self._concluded(shards.head, None, drifted, [])
         found = sums["tally"].evaluation("", self._unusual_above)
@@ -102,9 +103,9 @@ class Testing(Handle):
         notes = [*filter(None, notes), *self._flattery(rows)]
         return replace(found, tested_on=tested_on, notes=notes, drift=drifted)
 
-    @property
-    def _inputs(self) -> Mapping[str, Any]:
-        return dict(self.record.scores.get("inputs", {}))
+    def _drift_basis(self) -> tuple[Encoder, Mapping[str, Any]]:
+        learned = LearnedInputs.of(self.record)
+        return learned.counted_in(self.model.encoder), learned.inputs
 
     @property
     def _kept_fit(self) -> Scores | None:
