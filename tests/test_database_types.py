@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from agreement import assert_agree
 from sessions import is_mysql_itself, names, only, read, run
 
 from neuromine import NeuromineError
@@ -181,3 +182,31 @@ def test_a_mixed_sqlite_column_loses_nothing_between_batches(database, monkeypat
         "b": [1.0, 2.5, None],
         "c": [str(2**53 + 1), "0.5", None],
     }
+
+
+AWKWARD = {
+    "postgresql": {
+        "oid": ["1", "2", "4000000000"],
+        "money": ["1", "2.5", "3"],
+        "numeric": ["1", "2", "1e400", "-1e400", "1e-400", "0.5 + 1e-99", "'NaN'"],
+        "numeric(5, 2)": ["1", "2", "'NaN'"],
+        "date": ["'2020-01-01'", "'2021-01-01'", "'0044-03-15 BC'", "'5000000-01-01'"],
+        "timestamptz": ["'2020-01-01'", "'2021-01-01'", "'20000-01-01'"],
+    },
+    "mysql": {"bit(64)": ["1", "2", str(2**64 - 1)]},
+}
+
+
+@only(*AWKWARD)
+@pytest.mark.parametrize("content", ["continuous", "discrete"])
+def test_sql_reads_awkward_values_as_python_does(server, content):
+    columns = AWKWARD[server.database.dialect]
+    inputs = [f"c{number}" for number in range(len(columns))]
+    declared = ", ".join(map("{} {}".format, inputs, columns))
+    rows = ([str(n), *(own[n % len(own)] for own in columns.values())] for n in range(84))
+    values = ", ".join(f"({', '.join(row)})" for row in rows)
+    run(server.database, f"CREATE TABLE t (y int, {declared})", f"INSERT INTO t VALUES {values}")
+    model = server.train("m", "t", "y", hidden=3, epochs=2, input=inputs, **{content: inputs})
+    found = model.predict("t", engine="sql").sort_by("y")
+    assert_agree(model.model, found.to_pydict(), model.predict("t").sort_by("y"))
+    assert model.deploy("t").rows_compared == 84

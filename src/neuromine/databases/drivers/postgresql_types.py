@@ -10,6 +10,7 @@ from psycopg.postgres import types as builtin_types
 
 from neuromine.cases.values import Values
 from neuromine.databases import arrays
+from neuromine.export.sql.dialects.postgresql import IN_CALENDAR, SHORT_ENOUGH
 
 
 class Transfer(NamedTuple):
@@ -42,8 +43,7 @@ def _lists(texts: Values) -> Values:
     return lists if pa.types.is_list(lists.type) else texts.cast(pa.json_())
 
 
-# Python and the other engines know neither infinity nor years outside these.
-_IN_CALENDAR = "CASE WHEN {0} >= '0001-01-01' AND {0} < '10000-01-01' THEN {0} END"
+_IN_CALENDAR = f"CASE WHEN {IN_CALENDAR} THEN {{0}} END"
 _TEXT = Transfer(pa.string())
 _TRANSFERS = {
     "bool": Transfer(pa.bool_()),
@@ -71,8 +71,7 @@ _TRANSFERS = {
     "timetz": Transfer(arrays.TIME, "({0} AT TIME ZONE 'UTC')::time"),
     "interval": Transfer(
         pa.int64(),
-        "CASE WHEN abs(extract(epoch FROM {0})) < 9e12 "
-        "THEN (extract(epoch FROM {0}) * 1000000)::int8 END",
+        f"CASE WHEN {SHORT_ENOUGH} THEN (extract(epoch FROM {{0}}) * 1000000)::int8 END",
         lambda values: values.cast(arrays.DURATION),
     ),
 }

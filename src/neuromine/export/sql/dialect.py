@@ -102,11 +102,12 @@ class Dialect:
     def real(self, value: str) -> str:
         return f"CAST({value} AS {self.double})"
 
-    def number(self, column: str) -> str:
-        return self.real(column)
+    def exact_number(self, column: str, type: str) -> str:
+        """A column of numbers, with every digit, in a type that compares with any literal."""
+        return column
 
-    def decimal(self, column: str) -> str:
-        return self.number(column)
+    def number(self, column: str, type: str) -> str:
+        return self.real(self.exact_number(column, type))
 
     def truth(self, column: str) -> str:
         """A Boolean as 0 or 1."""

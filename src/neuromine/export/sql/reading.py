@@ -50,7 +50,7 @@ def given_columns(
 def number_sql(dialect: Dialect, column: Column, given: Given) -> str:
     """The SQL for `as_numbers`."""
     if given.kind == "number" and column.spelling.numbered == "serial":
-        return f"({dialect.number(given.sql)} - {dialect.exact(SERIAL_OF_1970)})"
+        return f"({dialect.number(given.sql, given.type)} - {dialect.exact(SERIAL_OF_1970)})"
     plain_text = (
         given.kind == "text"
         and dialect.reads_text
@@ -68,14 +68,9 @@ def number_sql(dialect: Dialect, column: Column, given: Given) -> str:
         return f"{seconds}/{dialect.exact(SECONDS_PER_DAY)}"
     if given.type.startswith("duration"):
         return dialect.seconds(given.sql, given.type)
-    if given.type.startswith("decimal"):
-        number = dialect.decimal(given.sql)
-    else:
-        number = (
-            dialect.real(dialect.truth(given.sql))
-            if given.kind == "boolean"
-            else dialect.number(given.sql)
-        )
+    if given.kind == "boolean":
+        return dialect.real(dialect.truth(given.sql))
+    number = dialect.number(given.sql, given.type)
     return f"NULLIF({number}, {dialect.real(dialect.text('NaN'))})" if dialect.has_nan else number
 
 
@@ -101,7 +96,9 @@ def state_keys(
     meanings = {
         Decimal(m): place for m, place in states.by_meaning(given.kind).items() if place >= 0
     }
-    if given.type in ("float", "double"):
+    # Decimals that are too wide for Arrow were learned as doubles.
+    rounded = given.type.startswith("decimal") and column.type == "double"
+    if rounded or given.type in ("float", "double"):
         width = np.float32 if given.type == "float" else np.float64
         key = number_sql(dialect, Column(column.name, "input", "number", given.type), given)
         literals = {dialect.exact(float(width(m))): place for m, place in meanings.items()}
@@ -109,5 +106,6 @@ def state_keys(
             if dialect.infinity and f"{sign}inf" in named:
                 literals[sign + dialect.infinity] = named[f"{sign}inf"]
         return key, "real", literals
-    key = dialect.truth(given.sql) if given.kind == "boolean" else given.sql
+    is_flag = given.kind == "boolean"
+    key = dialect.truth(given.sql) if is_flag else dialect.exact_number(given.sql, given.type)
     return key, "exact", {f"{meaning:f}": place for meaning, place in meanings.items()}

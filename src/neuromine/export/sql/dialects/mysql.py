@@ -31,6 +31,10 @@ class MySQL(Engine):
             return f"CAST('{utc}' AS DATETIME(6))"
         return f"{type(value).__name__.upper()} '{value}'"
 
+    def exact_number(self, column: str, type: str) -> str:
+        # Cast at once to a double, the highest bit of a BIT(64) would be taken for a sign.
+        return f"CAST({column} AS UNSIGNED)" if type == "uint64" else column
+
     def truth(self, column: str) -> str:
         return f"({column} + 0)"
 

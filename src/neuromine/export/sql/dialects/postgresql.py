@@ -1,10 +1,15 @@
 """Where PostgreSQL departs from `Dialect`, and why."""
 
+import sys
 from collections.abc import Mapping, Sequence
 
 from neuromine.export.sql.dialect import ArrayDialect, comment, is_time
 from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select
 from neuromine.network.layers import Floats
+
+# The moments and intervals that Python can hold. Any other is NULL, whether it is read or scored.
+IN_CALENDAR = "{0} >= '0001-01-01 00:00+00' AND {0} < '10000-01-01 00:00+00'"
+SHORT_ENOUGH = "ABS(date_part('epoch', {0})) < 9e12"
 
 
 def dollar_quoted(body: str) -> str:
@@ -45,15 +50,29 @@ class PostgreSQL(ArrayDialect, Engine):
             else super().text(value)
         )
 
-    def decimal(self, column: str) -> str:
-        return self.real(f"CAST({column} AS NUMERIC)")  # money has no other way there
+    def exact_number(self, column: str, type: str) -> str:
+        """Neither money nor an oid can be cast to a double, or compared with a fraction."""
+        if type.startswith("decimal"):
+            return f"NULLIF(CAST({column} AS NUMERIC), 'NaN')"
+        return f"CAST({column} AS BIGINT)" if type == "uint32" else column
+
+    def number(self, column: str, type: str) -> str:
+        value = self.exact_number(column, type)
+        if not type.startswith("decimal"):
+            return self.real(value)
+        # Beyond a double's range the cast raises an error, where Python gives infinity or 0.
+        return (
+            f"CASE WHEN ABS({value}) > {sys.float_info.max} THEN SIGN({value})*{self.infinity} "
+            f"WHEN ABS({value}) < 2.5e-324 THEN 0 ELSE {self.real(value)} END"
+        )
 
     def seconds(self, column: str, type: str) -> str:
+        seconds = super().seconds(column, type)
         if is_time(type):
             # This is UTC if there is a zone, and 24:00 comes round to 00:00.
-            seconds = super().seconds(column, type)
             return f"({seconds} - 86400*FLOOR({seconds}/86400))"
-        return f"NULLIF(NULLIF({super().seconds(column, type)}, 'Infinity'), '-Infinity')"
+        held = SHORT_ENOUGH if type.startswith("duration") else IN_CALENDAR
+        return f"CASE WHEN {held.format(column)} THEN {seconds} END"
 
     def exact_text(self, column: str, type: str) -> str:
         # An address alone is cast to other text than it is shown as.

@@ -16,7 +16,7 @@ class SQLite(Engine):
     def moment_label(self, value: datetime.date | datetime.time) -> str:
         return self.text(str(value))
 
-    def number(self, column: str) -> str:
+    def number(self, column: str, type: str) -> str:
         # Text equals its own cast only if all of it is a number.
         readable = f"CAST({column} AS NUMERIC) = {column}"
         return self._strictly(column, readable, self.real(column), "a number")
