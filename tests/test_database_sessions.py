@@ -125,6 +125,54 @@ def test_a_table_that_another_refers_to_is_not_replaced(database):
     assert (names(database), read(database, "t").schema.names) == (["t", "u"], ["a"])
 
 
+@only("mysql", "postgresql")
+def test_replacing_deletes_nothing_from_another_table(database):
+    child = "CREATE TABLE u (a bigint, FOREIGN KEY (a) REFERENCES t (a) ON DELETE CASCADE)"
+    filling = (f"INSERT INTO {name} VALUES (1)" for name in "tu")
+    run(database, "CREATE TABLE t (a bigint PRIMARY KEY)", child, *filling)
+    with pytest.raises(NeuromineError, match="foreign key"):
+        write_table(database, "t", pa.table({"a": [2]}), replace=True)
+    assert [read(database, name).to_pydict() for name in names(database)] == [{"a": [1]}] * 2
+
+
+def test_a_table_of_the_same_columns_is_refilled_or_left_whole(database):
+    def replace(a, b):
+        write_table(database, "t", pa.table({"a": a, "b": b}), replace=True)
+        return read(database, "SELECT a, b FROM t ORDER BY a").to_pydict()
+
+    text = "nvarchar(3)" if database.dialect == "tsql" else "varchar(3)"
+    run(database, f"CREATE TABLE t (a bigint CHECK (a < 9), b {text})")
+    run(database, "CREATE UNIQUE INDEX by_b ON t (b)")
+    for a in (1, 2):
+        assert replace([0, a], ["x", "yyy"]) == {"a": [0, a], "b": ["x", "yyy"]}
+    for a, b in (([3, 4], ["z", "z"]), ([3, 9], ["v", "w"])):
+        with pytest.raises(NeuromineError, match=r"(?i)unique|duplicate|constraint"):
+            replace(a, b)
+    assert (names(database), sorted(read(database, "t")["a"].to_pylist())) == (["t"], [0, 2])
+    assert replace([0.5], ["too long"]) == {"a": [0.5], "b": ["too long"]}
+
+
+@only("duckdb", "sqlite", "postgresql", "mysql")
+def test_a_table_of_other_columns_gets_the_indexes_that_still_apply(database):
+    write_table(database, "t", pa.table({"a": [1], "gone": [1], "retyped": [1]}), replace=False)
+    run(database, *(f"CREATE UNIQUE INDEX by_{c} ON t ({c})" for c in ("a", "gone", "retyped")))
+    if database.dialect in ("postgresql", "mysql"):
+        run(database, "ALTER TABLE t ADD PRIMARY KEY (a)")
+    rows = pa.table({"retyped": ["x", "x"], "a": [1, 2]})
+    write_table(database, "t", rows, replace=True)
+    with pytest.raises(NeuromineError, match=r"(?i)unique|duplicate"):
+        write_table(database, "t", pa.table({"a": [3, 3]}), replace=True)
+    assert (names(database), read(database, "t")) == (["t"], rows)
+
+
+@only("mysql")
+def test_a_table_that_cannot_roll_back_is_not_emptied(database):
+    run(database, "CREATE TABLE t (a bigint UNIQUE) ENGINE = MyISAM", "INSERT INTO t VALUES (1)")
+    with pytest.raises(NeuromineError, match="Duplicate"):
+        write_table(database, "t", pa.table({"a": [2, 2]}), replace=True)
+    assert read(database, "t").to_pydict() == {"a": [1]}
+
+
 def test_an_error_does_not_repeat_the_sql(database):
     with pytest.raises(NeuromineError, match="absent") as caught:
         read(database, f"SELECT absent, '{'x' * 100_000}' AS a")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
+import tsql
 
 from neuromine import NeuromineError
 from neuromine.databases.drivers.sqlserver import SQLServerSession
@@ -67,6 +68,14 @@ def test_only_text_of_a_fixed_width_loses_its_padding():
     types = pa.table({"type": ["nchar(2)", "nvarchar(2)"]})
     found = session_that_gets([rows], [types]).read("SELECT * FROM t")
     assert found.to_pydict() == {"fixed": ["a"], "free": ["a "]}
+
+
+def test_the_statements_that_refill_a_table_are_well_formed():
+    tsql.require_scriptdom()
+    session, sent = session_that_gets(), []
+    session.execute = sent.append
+    session._refill(name := ["dbo", "it's [t]"], ["dbo", "draft"], ["a b", "c"])
+    assert [tsql.problems(sql) for sql in (*sent, session._columns_sql(name))] == [[], []]
 
 
 def test_texts_sort_and_match_as_on_the_other_engines():

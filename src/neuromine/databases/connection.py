@@ -1,6 +1,7 @@
 """What every database offers, and the statements that all of them share."""
 
 import os
+import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,18 +16,19 @@ from neuromine.databases.gathering import UNLIMITED, Gatherer
 from neuromine.databases.pieces import Pieces
 from neuromine.databases.schema import Table
 from neuromine.errors import NeuromineError
+from neuromine.export.sql import dialect_named
 from neuromine.memory import Budget
 
 MEMORY = ":memory:"
 USE_ANOTHER_STORE = "Keep the models elsewhere with --store."
 Name = Sequence[str]  # a table, or a schema and a table
+Types = dict[str, str]  # a table's columns, in order, with their types as the engine spells them
 
 
 class Session(ABC):
     """A transaction. SQL is sent exactly as it is given: %, :name and ? mean nothing."""
 
     dialect: ClassVar[str]
-    quote_marks: ClassVar[str] = '""'
     table_options: ClassVar[str] = ""
     default_schema_sql: ClassVar[str] = "SELECT current_schema()"
     catalog_sql: ClassVar[str]  # schema, name, and a kind that holds VIEW for a view
@@ -57,6 +59,10 @@ class Session(ABC):
     def _append(self, name: Name, rows: pa.Table) -> None: ...
 
     @abstractmethod
+    def _columns_sql(self, name: Name) -> str:
+        """Gives a row for each of a table's columns, which starts with its name and its type."""
+
+    @abstractmethod
     def write_temporary(self, name: str, rows: pa.Table) -> None:
         """Make a table that only this connection sees."""
 
@@ -77,8 +83,10 @@ class Session(ABC):
         self.execute(sql)
 
     def quoted(self, *parts: str) -> str:
-        left, right = self.quote_marks[0], self.quote_marks[1]
-        return ".".join(left + part.replace(right, 2 * right) + right for part in parts)
+        return dialect_named(self.dialect).quoted(*parts)
+
+    def literal(self, text: str) -> str:
+        return dialect_named(self.dialect).text(text)
 
     def listed(self, names: Sequence[str]) -> str:
         return ", ".join(map(self.quoted, names))
@@ -139,7 +147,7 @@ class Session(ABC):
         self.execute(f"CREATE TABLE {self.quoted(*name)}{self.table_options} AS\n{select_sql}")
 
     def _replace(self, name: Name, build: Callable[[Name], None]) -> None:
-        """Build a table under another name, and only then give it this one."""
+        """Build a table under another name, and only then put its rows under this one."""
         schema, table = (self.default_schema(), *name)[-2:]
         kinds = {entry[:2]: entry[2] for entry in self._catalog()}
         if "VIEW" in kinds.get((schema, table), "").upper():
@@ -154,9 +162,53 @@ class Session(ABC):
         self, draft: Name, name: Name, build: Callable[[Name], None], exists: bool
     ) -> None:
         build(draft)
-        if exists:
-            self.execute(f"DROP TABLE {self.quoted(*name)}")
+        if not exists:
+            self._rename(draft, name[-1])
+            return
+        old, new = self._column_types(name), self._column_types(draft)
+        if self._can_refill(name, old, draft, new):
+            self._refill(name, draft, list(new))
+            self.execute(f"DROP TABLE {self.quoted(*draft)}")
+            return
+        lost = [column for column, type in old.items() if new.get(column) != type]
+        indexes = [each for each in self._indexes(name) if not self._reads_any(each, lost)]
+        self._supplant(name, draft, indexes)
+
+    def _column_types(self, name: Name) -> Types:
+        return dict(zip(*self._texts(self._columns_sql(name))[:2], strict=True))
+
+    def _texts(self, sql: str) -> list[list[str]]:
+        return [column.cast(pa.string()).to_pylist() for column in self.read(sql).columns]
+
+    def _can_refill(self, name: Name, old: Types, draft: Name, new: Types) -> bool:
+        """Whether the table can take the draft's rows with no value changed, or else stay whole."""
+        return list(old) == list(new) and all(
+            old[column] == type or self._holds(old[column], draft, column, type)
+            for column, type in new.items()
+        )
+
+    def _holds(self, other_type: str, draft: Name, column: str, type: str) -> bool:
+        """Whether a column of the draft would be the same in another type."""
+        return False
+
+    def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
+        self.execute(f"DELETE FROM {self.quoted(*name)}")
+        self.execute(f"INSERT INTO {self.quoted(*name)} SELECT * FROM {self.quoted(*draft)}")
+
+    def _indexes(self, name: Name) -> list[str]:
+        """Their definitions, as `_supplant` takes them."""
+        return []
+
+    def _reads_any(self, index_sql: str, columns: Sequence[str]) -> bool:
+        spellings = (re.escape(each) for c in columns for each in (c, self.quoted(c)))
+        body = index_sql.partition("(")[2]
+        return any(re.search(rf"(?<!\w){each}(?!\w)", body, re.I) for each in spellings)
+
+    def _supplant(self, name: Name, draft: Name, indexes: Sequence[str]) -> None:
+        self.execute(f"DROP TABLE {self.quoted(*name)}")
         self._rename(draft, name[-1])
+        for statement in indexes:
+            self.execute(statement)
 
     def _rename(self, old: Name, new: str) -> None:
         self.execute(f"ALTER TABLE {self.quoted(*old)} RENAME TO {self.quoted(new)}")

@@ -144,6 +144,16 @@ class DuckSession(Session):
         with self._registered(rows) as select:
             self.execute(f"INSERT INTO {self.quoted(*name)} BY NAME {select}")
 
+    def _columns_sql(self, name: Name) -> str:
+        return f"DESCRIBE {self.quoted(*name)}"
+
+    def _indexes(self, name: Name) -> list[str]:
+        schema, table = map(self.literal, name)
+        return self._texts(
+            "SELECT sql FROM duckdb_indexes() WHERE database_name = current_database() "
+            f"AND schema_name = {schema} AND table_name = {table}"
+        )[0]
+
     def write_temporary(self, name: str, rows: pa.Table) -> None:
         with self._registered(rows) as select:
             self.execute(f"CREATE TEMP TABLE {self.quoted(name)} AS {select}")

@@ -31,7 +31,6 @@ from neuromine.databases.schema import (
     Table,
 )
 from neuromine.errors import NeuromineError, listed, suggestion
-from neuromine.export.sql import dialect_named
 from neuromine.model import Model
 from neuromine.training.history import History
 
@@ -168,7 +167,7 @@ class Store:
 
     def rename_in(self, session: Session, name: str, new_name: str) -> None:
         ids = ", ".join(str(record.model_id) for record in self._matching(session, name))
-        text = dialect_named(session.dialect).text(new_name)
+        text = session.literal(new_name)
         session.execute(f"UPDATE {MODELS.name} SET name = {text} WHERE model_id IN ({ids})")
 
     def _exists(self, session: Session) -> bool:

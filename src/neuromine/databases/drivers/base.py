@@ -4,6 +4,7 @@ SQLAlchemy reads the URL, connects, names the types and recognises a lost connec
 through the driver's own cursor, which is several times quicker.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
@@ -49,6 +50,8 @@ _USUAL_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
 class DriverSession(Session):
     own_types: ClassVar[Mapping[str, str]] = {}  # by the names that `arrays.portable` gives
     widest_decimal: ClassVar[tuple[int, int]] = (76, 76)  # digits in all, and after the point
+    text_types: ClassVar[str]  # a pattern for those that keep any text, up to the length in it
+    length_sql: ClassVar[str] = "CHAR_LENGTH({})"
     has_infinity: ClassVar[bool] = True
     placeholder: ClassVar[str] = "?"
     unlock_sql: ClassVar[str | None] = None  # where the store's lock outlives a transaction
@@ -104,6 +107,16 @@ class DriverSession(Session):
                 if types[at] == usual[at]:
                     types[at] = self._sql_type(piece[at])
         return head.schema.names, types
+
+    def _holds(self, other_type: str, draft: Name, column: str, type: str) -> bool:
+        """Text is often given a length, as some engines can index it only then."""
+        if not all(re.fullmatch(self.text_types, each, re.I) for each in (other_type, type)):
+            return False
+        if not (limit := re.search(r"\d+", other_type)):
+            return True
+        length = self.length_sql.format(self.quoted(column))
+        [longest] = self.row(f"SELECT MAX({length}) AS n FROM {self.quoted(*draft)}")
+        return (longest or 0) <= int(limit[0])
 
     def write_temporary(self, name: str, rows: pa.Table) -> None:
         types = list(map(self._sql_type, rows.columns))

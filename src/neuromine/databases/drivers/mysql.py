@@ -15,7 +15,7 @@ from pymysql.converters import convert_timedelta
 
 from neuromine.cases.values import SECONDS_PER_DAY, Values, as_numbers
 from neuromine.databases import arrays
-from neuromine.databases.connection import Name
+from neuromine.databases.connection import Name, Types
 from neuromine.databases.definitions import MYSQL_TABLE_OPTIONS
 from neuromine.databases.drivers.base import (
     SECONDS_TO_WAIT_FOR_A_LOCK,
@@ -31,6 +31,7 @@ from neuromine.databases.queries import bare_code, without_ending
 _BINARY_CHARSET = 63
 _UUID_BYTES = 36 * 4
 _NUMBERS_PER_INSERT = 40_000  # about a megabyte, well within max_allowed_packet
+_INDEX = re.compile(r"^  ((?:[A-Z]+ )?KEY .*?),?$", re.M)
 _INTEGER_BITS = {
     FIELD_TYPE.TINY: 8,
     FIELD_TYPE.SHORT: 16,
@@ -96,10 +97,10 @@ def _moments(texts: Values, type: pa.DataType) -> Values:
 
 class MySQLSession(DriverSession):
     dialect = "mysql"
-    quote_marks = "``"
     placeholder = "%s"
     table_options = MYSQL_TABLE_OPTIONS
     widest_decimal = (65, 30)
+    text_types = r"(medium|long)?text|varchar\(\d+\)"
     has_infinity = False
     own_types: ClassVar = {
         "float": "FLOAT",
@@ -194,24 +195,62 @@ class MySQLSession(DriverSession):
         for start in range(0, len(rows), step := max(1, _NUMBERS_PER_INSERT // len(columns))):
             self.execute(f"INSERT INTO {target} VALUES ({'),('.join(rows[start : start + step])})")
 
+    def _columns_sql(self, name: Name) -> str:
+        return f"SHOW COLUMNS FROM {self.quoted(*name)}"
+
+    def _definition(self, name: Name) -> str:
+        return self._texts(f"SHOW CREATE TABLE {self.quoted(*name)}")[1][0]
+
+    def _indexes(self, name: Name) -> list[str]:
+        return _INDEX.findall(self._definition(name))
+
     def _swap_in(
         self, draft: Name, name: Name, build: Callable[[Name], None], exists: bool
     ) -> None:
-        # CREATE and DROP commit at once, so the tidying is ours. One RENAME is atomic.
+        # CREATE and DROP commit at once, so the tidying is ours.
+        try:
+            super()._swap_in(draft, name, build, exists)
+        except BaseException:
+            self._discard(self.quoted(*draft))
+            raise
+
+    def _can_refill(self, name: Name, old: Types, draft: Name, new: Types) -> bool:
+        """Only InnoDB can take back a DELETE, and none may cascade to another table."""
+        schema, table = map(self.literal, name)
+        referrers = (
+            "SELECT 1 FROM information_schema.referential_constraints "
+            f"WHERE unique_constraint_schema = {schema} AND referenced_table_name = {table}"
+        )
+        return (
+            "\n) ENGINE=InnoDB" in self._definition(name)
+            and not self.row(referrers)
+            and super()._can_refill(name, old, draft, new)
+        )
+
+    def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
+        # A lax mode would change what does not fit. A referrer that we may not see keeps its rows.
+        self.execute("SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'")
+        self.execute("SET foreign_key_checks = 0")
+        self.execute(f"DELETE FROM {self.quoted(*name)}")
+        self.execute("SET foreign_key_checks = 1")
+        self.execute(f"INSERT INTO {self.quoted(*name)} SELECT * FROM {self.quoted(*draft)}")
+        self.execute("SET sql_mode = DEFAULT")
+
+    def _supplant(self, name: Name, draft: Name, indexes: Sequence[str]) -> None:
+        """One RENAME is atomic."""
         new, final = self.quoted(*draft), self.quoted(*name)
         old = self.quoted(draft[0], f"{draft[1]}_old")
+        if indexes:
+            self.execute(f"ALTER TABLE {new} ADD {', ADD '.join(indexes)}")
+        self.execute(f"RENAME TABLE {final} TO {old}, {new} TO {final}")
         try:
-            build(draft)
-            self.execute(f"RENAME TABLE {f'{final} TO {old}, ' * exists}{new} TO {final}")
-            if exists:
-                try:
-                    self.execute(f"DROP TABLE {old}")
-                except pymysql.DatabaseError:  # as when another table refers to it
-                    self.execute(f"RENAME TABLE {final} TO {new}, {old} TO {final}")
-                    raise
-        except BaseException:
-            self._discard(new)
+            self.execute(f"DROP TABLE {old}")
+        except pymysql.DatabaseError:  # as when another table refers to it
+            self.execute(f"RENAME TABLE {final} TO {new}, {old} TO {final}")
             raise
+
+    def _rename(self, old: Name, new: str) -> None:
+        self.execute(f"RENAME TABLE {self.quoted(*old)} TO {self.quoted(old[0], new)}")
 
     def _discard(self, table: str) -> None:
         """Drop a draft from a new connection, as this one may be lost or in mid-statement."""

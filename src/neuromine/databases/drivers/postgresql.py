@@ -35,6 +35,7 @@ class PostgreSQLSession(ReplacingSession):
         "with ?options=-csearch_path=SCHEMA,public. Or keep them in another database, with --store."
     )
     own_types: ClassVar = {"duration": "INTERVAL"}
+    text_types = r"text|character varying(\(\d+\))?"
     lock_sql = f"SELECT 1 FROM pg_advisory_xact_lock({STORE_LOCK_NUMBER})"
     catalog_sql = """
         SELECT nspname, relname, CASE WHEN relkind IN ('v', 'm') THEN 'VIEW' ELSE 'TABLE' END

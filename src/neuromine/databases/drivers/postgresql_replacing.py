@@ -1,12 +1,12 @@
 """Replace a table or a view on PostgreSQL, and keep what its administrator has added to it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
 
-from neuromine.databases.connection import Name
+from neuromine.databases.connection import Name, Types
 from neuromine.databases.drivers.base import DriverSession
 from neuromine.errors import NeuromineError
 
@@ -49,9 +49,11 @@ _PROPERTIES = f"""{_OBJECTS}
       oid::regclass, ' IS ', quote_nullable(obj_description(oid, 'pg_class')))
     FROM pg_class WHERE oid = to_regclass(%(name)s)"""
 
-_COLUMNS = """
-    SELECT attname, atttypid, atttypmod FROM pg_attribute
-    WHERE attrelid = to_regclass(%(name)s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+_INDEXES = """
+    SELECT coalesce('ALTER TABLE ' || conrelid::regclass || ' ADD CONSTRAINT '
+      || quote_ident(conname) || ' ' || pg_get_constraintdef(oid), pg_get_indexdef(indexrelid))
+    FROM pg_index LEFT JOIN pg_constraint ON conindid = indexrelid AND contype IN ('p', 'u', 'x')
+    WHERE indrelid = to_regclass(%(name)s) AND indisvalid"""
 _KIND = "SELECT relkind, relrowsecurity FROM pg_class WHERE oid = to_regclass(%(name)s)"
 
 
@@ -65,7 +67,7 @@ class ReplacingSession(DriverSession):
         for [statement] in properties:
             self.execute(statement)
         if set(self._about(name, _GRANTS)) != set(grants):
-            columns = {None, *(column for column, *_ in self._about(name, _COLUMNS))}
+            columns = {None, *self._column_types(name)}
             kept = [grant for grant in grants if grant[1] in columns]
             for statement, *_ in (*self._about(name, _REVOCATIONS), *kept):
                 self.execute(statement)
@@ -80,30 +82,37 @@ class ReplacingSession(DriverSession):
             return False
         return True
 
-    def _swap_in(
-        self, draft: Name, name: Name, build: Callable[[Name], None], exists: bool
-    ) -> None:
-        build(draft)
-        if not exists:
-            self._rename(draft, name[-1])
-            return
-        [(kind, has_policies)] = self._about(name, _KIND)
-        old, new = self.quoted(*name), self.quoted(*draft)
-        # Emptying a foreign table would empty one in another database.
-        if kind != "f" and self._about(name, _COLUMNS) == self._about(draft, _COLUMNS):
-            self.execute(
-                f"TRUNCATE {'ONLY ' * (kind == 'r')}{old}; "
-                f"INSERT INTO {old} OVERRIDING SYSTEM VALUE SELECT * FROM {new}; DROP TABLE {new}"
-            )
-            return
+    def _columns_sql(self, name: Name) -> str:
+        return (
+            "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
+            f"WHERE attrelid = to_regclass({self.literal(self.quoted(*name))}) "
+            "AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+        )
+
+    def _indexes(self, name: Name) -> list[str]:
+        return [statement for [statement] in self._about(name, _INDEXES)]
+
+    def _can_refill(self, name: Name, old: Types, draft: Name, new: Types) -> bool:
+        """Emptying a foreign table would empty one in another database."""
+        [(kind, _)] = self._about(name, _KIND)
+        return kind != "f" and super()._can_refill(name, old, draft, new)
+
+    def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
+        [(kind, _)], table = self._about(name, _KIND), self.quoted(*name)
+        self.execute(
+            f"TRUNCATE {'ONLY ' * (kind == 'r')}{table}; "
+            f"INSERT INTO {table} OVERRIDING SYSTEM VALUE SELECT * FROM {self.quoted(*draft)}"
+        )
+
+    def _supplant(self, name: Name, draft: Name, indexes: Sequence[str]) -> None:
+        [(_, has_policies)] = self._about(name, _KIND)
         if has_policies:
             raise NeuromineError(
                 f'"{name[-1]}" has row security, which a table with other columns would lose. '
                 "Choose another name, or drop the table."
             )
         with self.keeping_rights(name):
-            self.execute(f"DROP TABLE {old}")
-            self._rename(draft, name[-1])
+            super()._supplant(name, draft, indexes)
 
     def _about(self, name: Name, query: str) -> list[tuple[Any, ...]]:
         return [*self._connection.execute(query, {"name": self.quoted(*name)})]

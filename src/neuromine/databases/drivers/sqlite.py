@@ -85,6 +85,7 @@ def _survives_floats(decimals: Values) -> bool:
 class SQLiteSession(DriverSession):
     dialect = "sqlite"
     own_types: ClassVar = {"zoned": "TIMESTAMPTZ"}
+    text_types, length_sql = r"text|n?varchar ?(\(\d+\))?", "LENGTH({})"
     default_schema_sql = "SELECT 'main'"
     catalog_sql = r"""
         SELECT 'main', name, type FROM sqlite_master
@@ -132,6 +133,20 @@ class SQLiteSession(DriverSession):
         columns, types = zip(*self._declared(select_sql), strict=True)
         self._create_with(name, columns, types)
         self.execute(f"INSERT INTO {self.quoted(*name)}\n{select_sql}")
+
+    def _columns_sql(self, name: Name) -> str:
+        """Whatever they are called, it has one type of whole number and one of float."""
+        return (
+            "SELECT name, CASE WHEN type LIKE '%int%' THEN 'integer' "
+            "WHEN type LIKE 'doub%' OR type LIKE 'floa%' THEN 'real' ELSE lower(type) END "
+            f"FROM pragma_table_info({self.literal(name[-1])}, 'main')"
+        )
+
+    def _indexes(self, name: Name) -> list[str]:
+        return self._texts(
+            "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL "
+            f"AND tbl_name = {self.literal(name[-1])}"
+        )[0]
 
     def _sql_type(self, values: Values) -> str:
         type = super()._sql_type(values)

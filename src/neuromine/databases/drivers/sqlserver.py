@@ -5,6 +5,7 @@ connection of its own, and so could not be part of the transaction.
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import chain
 from typing import Any, ClassVar
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from neuromine.cases.values import Values, plain_type
 from neuromine.databases import arrays
-from neuromine.databases.connection import Name
+from neuromine.databases.connection import Name, Types
 from neuromine.databases.drivers.base import (
     CELLS_PER_BATCH,
     SECONDS_TO_WAIT_FOR_A_LOCK,
@@ -41,6 +42,7 @@ _DESCRIBE = """SELECT system_type_name FROM sys.dm_exec_describe_first_result_se
 
 
 def _text(value: str) -> str:
+    """EXEC takes no sum of texts, which `literal` may give."""
     return "N'" + value.replace("'", "''") + "'"
 
 
@@ -56,9 +58,9 @@ def _as_declared(values: Values, declared: str | None) -> Values:
 
 class SQLServerSession(DriverSession):
     dialect = "tsql"
-    quote_marks = "[]"
     temporary_table = "TABLE"  # its name says so
     widest_decimal = (38, 38)
+    text_types, length_sql = r"nvarchar\((\d+|max)\)", "DATALENGTH({})/2"
     has_infinity = False
     own_types: ClassVar = {
         "string": "NVARCHAR(MAX)",
@@ -114,6 +116,27 @@ class SQLServerSession(DriverSession):
 
     def _select_into(self, name: Name, select_sql: str) -> None:
         self.execute(f"SELECT * INTO {self.quoted(*name)} FROM (\n{select_sql}\n) AS source")
+
+    def _columns_sql(self, name: Name) -> str:
+        select = _text(f"SELECT * FROM {self.quoted(*name)}")
+        return (
+            "SELECT name, system_type_name FROM "
+            f"sys.dm_exec_describe_first_result_set({select}, NULL, 0) ORDER BY column_ordinal"
+        )
+
+    def _can_refill(self, name: Name, old: Types, draft: Name, new: Types) -> bool:
+        """A rowversion, which it calls a timestamp, cannot be given a value."""
+        return "timestamp" not in old.values() and super()._can_refill(name, old, draft, new)
+
+    def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
+        """TRUNCATE can be rolled back, and refuses a table from which a DELETE would cascade."""
+        table = self.quoted(*name)
+        has_identity = f"IF OBJECTPROPERTY(OBJECT_ID({_text(table)}), 'TableHasIdentity') = 1"
+        self.execute(
+            f"TRUNCATE TABLE {table}; {has_identity} SET IDENTITY_INSERT {table} ON; "
+            f"INSERT INTO {table} ({self.listed(columns)}) SELECT * FROM {self.quoted(*draft)}; "
+            f"{has_identity} SET IDENTITY_INSERT {table} OFF"
+        )
 
     def _rename(self, old: Name, new: str) -> None:
         self.execute(f"EXEC sp_rename {_text(self.quoted(*old))}, {_text(new)}")
