@@ -263,3 +263,24 @@ def test_an_ods_names_its_epoch_and_an_unusual_one_is_told(mine, tmp_path, epoch
     mine.write("days", path, replace=True)
     assert mine.read("days").to_pydict() == {"day": days, "due": serials}
     assert (f"counts days from {epoch}" in repr(mine.profile(path))) == (epoch != "1899-12-30")
+
+
+def serial_book(path, epoch, as_text=False):
+    """Sixty days from 2024, as serial numbers. Returns the days."""
+    days = [dt.date(2024, 1, 1) + dt.timedelta(n) for n in range(60)]
+    with xlsxwriter.Workbook(path, {"date_1904": epoch.year == 1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["due", "y"])
+        for row, day in enumerate(days, 1):
+            sheet.write_row(row, 0, [(str if as_text else int)((day - epoch).days), row / 7])
+    return days
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_serial_dates_are_scored_by_their_own_workbooks_epoch(mine, as_text):
+    days = serial_book("usual.xlsx", dt.date(1899, 12, 30))
+    serial_book("mac.xlsx", dt.date(1904, 1, 1), as_text)
+    model = mine.train("m", "usual.xlsx", "y", columns={"due": "date"}, hidden=3, epochs=3)
+    expected = model.predict({"due": days})["predicted_y"]
+    for name in ("usual.xlsx", "mac.xlsx"):
+        assert model.predict(name)["predicted_y"].equals(expected)

@@ -46,7 +46,8 @@ def opened(
     budget = reading.budget
     with ExitStack() as files:
         head, rows = gather_source(source, database, reading, Gatherer(budget, files, progress))
-        if (rows.held and rows.n_bytes <= budget.table) or not rows.n_rows:
+        # A workbook is in memory anyway, and batches would know nothing of its epoch.
+        if (rows.held and rows.n_bytes <= budget.table) or not rows.n_rows or head.epoch:
             yield replace(head, table=rows.whole())
             return
 

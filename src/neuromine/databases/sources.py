@@ -1,5 +1,6 @@
 """Read a source of rows: a file, a table or view, a SELECT, or a frame."""
 
+import datetime
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +18,7 @@ from neuromine.cases.tables import as_table, find_column, is_pandas, type_frame_
 from neuromine.cases.text import Spelling, infer_types, is_text
 from neuromine.databases.connection import Database
 from neuromine.databases.files import is_file_name, read_file
+from neuromine.databases.files.spreadsheets import spelt_serials
 from neuromine.databases.gathering import Gatherer
 from neuromine.databases.pieces import Pieces
 from neuromine.databases.user_tables import find_table, is_query, name_parts, user_tables
@@ -61,24 +63,36 @@ class Source:
     spellings: dict[str, Spelling] = field(default_factory=dict)
     location: str | None = None  # what reads it again; a frame and standard input have none
     in_database: bool = False
+    epoch: datetime.date | None = None  # a workbook's day 0, if that is not the usual one
+
+    def dated(self, names: Collection[str]) -> "Source":
+        """With an unusual workbook's serial numbers spelt as dates in these columns, since
+        everything else would count them from 1900."""
+        if not self.epoch:
+            return self
+        columns = {
+            name: spelt_serials(values, self.epoch) if name in names else values
+            for name, values in zip(self.table.schema.names, self.table.columns, strict=True)
+        }
+        untyped = tuple(name for name, values in columns.items() if is_text(values.type))
+        return replace(self, table=pa.table(columns), untyped=untyped)
 
     def typed(self, skip: Collection[str] = ()) -> "Source":
         """With numbers and dates in place of the text that spells them."""
-        names = [name for name in self.untyped if name not in skip]
-        if self.hint is None:
-            table, spellings = type_frame_text(self.table, names, self.given)
-        else:
-            table, spellings = infer_types(self.table, names, self.given, hint=self.hint)
+        table, spellings = self._inferred([name for name in self.untyped if name not in skip])
         return replace(self, table=table, spellings=spellings)
+
+    def _inferred(
+        self, names: Sequence[str], *, lenient: bool = False
+    ) -> tuple[pa.Table, dict[str, Spelling]]:
+        if self.hint is None:
+            return type_frame_text(self.table, names, self.given, lenient=lenient)
+        return infer_types(self.table, names, self.given, hint=self.hint, lenient=lenient)
 
     def typed_if_clean(self, names: Collection[str]) -> "Source":
         """As `typed`, for columns that stay text if they cannot be read, or if 1.1 and 1.10 would
         then be one value."""
-        names = [name for name in self.untyped if name in names]
-        if self.hint is None:
-            typed, found = type_frame_text(self.table, names, self.given, lenient=True)
-        else:
-            typed, found = infer_types(self.table, names, self.given, hint=self.hint, lenient=True)
+        typed, found = self._inferred([n for n in self.untyped if n in names], lenient=True)
         table, spellings = self.table, dict(self.spellings)
         for name, spelling in found.items():
             words = self.table[name].filter(typed[name].is_valid())
@@ -95,13 +109,14 @@ class Source:
         if self.hint is None:
             return self.table
         needed = ingredients(column.origin for column in columns if column.origin)
-        known = {
-            find_column(c.name, self.untyped): c for c in columns if c.coding or c.name in needed
-        }
-        names = [n for n in self.untyped if n not in known or known[n].kind == "number"]
+        used = [c for c in columns if c.coding or c.name in needed]
+        present = self.table.schema.names
+        rows = self.dated([find_column(c.name, present) or "" for c in used if c.kind == "moment"])
+        known = {find_column(c.name, rows.untyped): c for c in used}
+        names = [n for n in rows.untyped if n not in known or known[n].kind == "number"]
         marks = {column.spelling.decimal for column in known.values()} - {None}
         hint = Spelling(decimal=marks.pop()) if len(marks) == 1 else self.hint
-        table = infer_types(self.table, names, self.given, hint=hint, lenient=True)[0]
+        table = infer_types(rows.table, names, self.given, hint=hint, lenient=True)[0]
         for name, column in known.items():
             if name is not None and column.kind != "text" and is_text(table[name].type):
                 spelling = replace(
@@ -162,7 +177,7 @@ def gather_source(
     rows = _as_tables(file.rows)
     return Source(
         _without_rows(rows), description, file.untyped, reading.spelling, file.hint, file.notes,
-        location=None if text == "-" else description,
+        location=None if text == "-" else description, epoch=file.epoch,
     ), rows  # fmt: skip
 
 

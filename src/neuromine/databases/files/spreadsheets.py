@@ -4,9 +4,10 @@ import datetime
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ _MOST_ROWS_OF_A_COVER = 10
 # Calamine applies a workbook's epoch to its dates, but does not tell it. An .ods names the day,
 # and this is how .xlsx and .xls say that it is 1904.
 _SETTINGS = ("xl/workbook.xml", "content.xml")
-_NAMED_EPOCH = re.compile(rb"""null-date [^>]*date-value=["'](\d{4}-\d\d-\d\d)""")
+_NAMED_EPOCH = re.compile(rb"""null-date\s[^>]*date-value=["'](\d{4}-\d\d-\d\d)""")
 _FROM_1904 = re.compile(rb"""date1904=["'](?:1|true)|\x22\x00\x02\x00\x01\x00\x0e\x00\x02\x00""")
 _USUAL_EPOCH, _EPOCH_1904 = datetime.date(1899, 12, 30), datetime.date(1904, 1, 1)
 
@@ -59,35 +60,46 @@ def read_spreadsheet(data: bytes, sheet: str | None) -> FileTable:
     numbered = by_position([*texts, pa.array(range(len(rows)), pa.int64())])
     kept = layout.data_rows(Pieces.of(numbered), len(header), notes).whole()[-1]
     values = [values[start + index] for index in kept.to_pylist()]
-    epoch, columns = cache(partial(_epoch, data)), [[row[at] for row in values] for at in positions]
-    if any(map(_are_serials, columns)) and epoch() != _USUAL_EPOCH:
+    epoch = _epoch(data)
+    columns = [_column([row[at] for row in values], epoch) for at in positions]
+    table = named_pieces(header, Pieces.of(by_position(columns)))
+    if epoch == _USUAL_EPOCH:
+        return FileTable.of_cells(table, Spelling(), notes)
+    if any(_are_serials([row[at] for row in values]) for at in positions):
         notes.append(
-            f"This workbook counts days from {epoch()}. If a column of numbers is its dates, "
-            "format it as dates there: a number that is only called a date counts from 1900."
+            f"This workbook counts days from {epoch}. Format its serial dates as dates before "
+            "copying them to a table or a text file, where days count from 1900."
         )
-    table = by_position([_column(column, epoch) for column in columns])
-    return FileTable.of_cells(named_pieces(header, Pieces.of(table)), Spelling(), notes)
+    return replace(FileTable.of_cells(table, Spelling(), notes), epoch=epoch)
 
 
 def _value(cell: Any) -> Any:
     return (cell if cell.strip() else None) if isinstance(cell, str) else whole_if_exact(cell)
 
 
-def _serial(value: Any) -> datetime.date | None:
-    return serial_date(str(value)) if type(value) in (int, float) else None
+def _serial(value: Any, epoch: datetime.date = _USUAL_EPOCH) -> datetime.date | None:
+    day = serial_date(str(value))
+    return day and day + (epoch - _USUAL_EPOCH)
 
 
 def _are_serials(values: list[Any]) -> bool:
     return any(values) and all(_serial(value) for value in values if value is not None)
 
 
-def _column(values: list[Any], epoch: Callable[[], datetime.date]) -> pa.ChunkedArray:
+def _column(values: list[Any], epoch: datetime.date) -> pa.ChunkedArray:
     """Among dates, a number is one whose cell has lost its format."""
     if any(isinstance(value, datetime.date) for value in values):
-        values = [
-            day + (epoch() - _USUAL_EPOCH) if (day := _serial(value)) else value for value in values
-        ]
+        values = [(type(v) in (int, float) and _serial(v, epoch)) or v for v in values]
     return value_column(values)
+
+
+def spelt_serials(column: pa.ChunkedArray, epoch: datetime.date) -> pa.ChunkedArray:
+    """As text with ISO dates for its serial numbers, if it has any."""
+    values = column.to_pylist()
+    days = [_serial(value, epoch) for value in values]
+    if not any(days):
+        return column
+    return text_column([cell_text(day or value) for day, value in zip(days, values, strict=True)])
 
 
 def _epoch(data: bytes) -> datetime.date:
@@ -96,7 +108,10 @@ def _epoch(data: bytes) -> datetime.date:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             data = b"".join(archive.read(name) for name in _SETTINGS if name in archive.namelist())
     if named := _NAMED_EPOCH.search(data):
-        return datetime.date.fromisoformat(named[1].decode())
+        try:
+            return datetime.date.fromisoformat(named[1].decode())
+        except ValueError:
+            raise NeuromineError("it counts from a day that does not exist.") from None
     return _EPOCH_1904 if _FROM_1904.search(data) else _USUAL_EPOCH
 
 

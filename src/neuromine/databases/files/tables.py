@@ -33,6 +33,7 @@ class FileTable:
     untyped: tuple[str, ...]  # The text columns whose type the format does not declare.
     hint: Spelling  # What the file's form suggests.
     notes: tuple[str, ...]  # What was passed over, a line each.
+    epoch: datetime.date | None = None  # A workbook's day 0, if that is not the usual one.
 
     @property
     def table(self) -> pa.Table:
