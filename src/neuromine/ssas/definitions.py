@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from neuromine.cases.tables import MOST_COLUMNS, find_column
 from neuromine.cases.uses import MOST_BUCKETS
@@ -112,17 +112,11 @@ def structure_from(data: Mapping[str, Any]) -> Structure:
     return Structure(**{**data, **own})
 
 
-class _Named(Protocol):
-    @property
-    def name(self) -> str: ...
+_Thing = TypeVar("_Thing")
 
 
-Named = TypeVar("Named", bound=_Named)
-
-
-def named(things: Iterable[Named], name: str, place: Place, lack: str) -> Named:
+def named(by_name: Mapping[str, _Thing], name: str, place: Place, lack: str) -> _Thing:
     """The one of that name, in any case. `lack` begins the error, as in "There is no column"."""
-    by_name = {thing.name: thing for thing in things}
     if (found := find_column(name, by_name)) is None:
         raise place.error(f'{lack} "{name}".{suggestion(name, by_name)}')
     return by_name[found]
@@ -221,9 +215,9 @@ def model_columns(
     """A model's choice of a structure's columns. With no list, all are inputs."""
     listed = listed or [Listed(owner.place, column.name) for column in available]
     _check_names(listed, [column.alias or column.name for column in listed])
-    columns = []
+    columns, by_name = [], {column.name: column for column in available}
     for column in listed:
-        source = named(available, column.name, column.place, f'"{owner}" has no column')
+        source = named(by_name, column.name, column.place, f'"{owner}" has no column')
         said, _, children = _said(column)
         if (children or column.filter) and not source.columns:
             raise column.place.error(f'"{source.name}" is not a nested table.')

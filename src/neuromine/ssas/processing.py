@@ -1,8 +1,8 @@
 """Training a mining model on its structure's cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from neuromine.engines.replay import Sources, replay
 from neuromine.engines.request import Order, Request
 from neuromine.errors import NeuromineError, listed
 from neuromine.families.base import Fitted
+from neuromine.insight.accuracy import Evaluation
 from neuromine.insight.clusters.membership import Membership
 from neuromine.insight.clusters.segments import describe
 from neuromine.search.racing import Race
@@ -137,14 +138,14 @@ def train(
     if trees := trees_of(fitted.model):  # counted now, as the cases may be deleted
         scores = scores | {TALLIES: leaf_tallies(trees, replay(record, source, nested).training)}
     if fitted.model.clusters:
-        training = replay(record, source, nested).training
+        training = cache(lambda: replay(record, source, nested).training)
         trained = Trained(record, fitted.model, model, structure)
         scores = scores | _of_clusters(trained, model, structure, training)
     return replace(record, notes=[*notes, *record.notes], request=known, scores=scores), fitted
 
 
 def _of_clusters(
-    trained: Trained, model: MiningModel, structure: Structure, training: pa.Table
+    trained: Trained, model: MiningModel, structure: Structure, training: Callable[[], pa.Table]
 ) -> dict[str, Any]:
     """As on the server, the clusters are described by the training cases, and predict by them."""
     predicted = {
@@ -152,8 +153,13 @@ def _of_clusters(
         for column in model.columns
         if column.usage.startswith("PREDICT") and not column.columns
     }
-    segments = describe(Membership(trained.model, training), "training rows")
+    segments = Evaluation.from_dict(trained.record.scores).segments
+    if trained.record.rows_held_out or not segments:  # they are described by all the cases
+        segments = describe(Membership(trained.model, training()), "")
     try:
-        return {"segments": segments.to_dict(), BY_CLUSTER: tallied(trained, training, predicted)}
+        return {
+            "segments": replace(segments, described_on="training rows").to_dict(),
+            BY_CLUSTER: tallied(trained, training(), predicted) if predicted else {},
+        }
     except NeuromineError as error:
         raise NeuromineError(f'"{model.name}" cannot be trained: {error}') from error

@@ -75,11 +75,11 @@ def _mapped(
             f"{listed(source.schema.names)}. They go by position; SKIP passes one over."
         )
     found: dict[str, Values] = {}
+    has_skip = "SKIP" in map(str.upper, choices)
     for target, values in zip(targets, source.columns, strict=True):
-        if target.name.upper() == "SKIP" and "SKIP" not in map(str.upper, choices):
+        if target.name.upper() == "SKIP" and not has_skip:
             continue
-        options = [Listed(place, name) for name in choices]
-        column = choices[named(options, target.name, target.place, "There is no column").name]
+        column = named(choices, target.name, target.place, "There is no column")
         if column.name in found or bool(column.columns) != is_nested(values.type):
             why = (
                 "is listed twice"

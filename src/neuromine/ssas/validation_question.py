@@ -62,7 +62,8 @@ def question_of(
     assert structure is not None
     target, state, threshold, *_ = (*map(value, rest), None, None, None)
     lack = f'"{structure.name}" has no model'
-    listed = [named(structure.models, str(value(node)), node.place, lack) for node in names[1:]]
+    by_name = {model.name: model for model in structure.models}
+    listed = [named(by_name, str(value(node)), node.place, lack) for node in names[1:]]
     with names[-1].place.blamed():
         models = _of_kind(listed or list(structure.models), clusters, every=bool(listed))
     if not clusters:

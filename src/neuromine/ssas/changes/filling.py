@@ -24,7 +24,8 @@ class Filling(Changes):
         old, view = self._defined(entry), ".".join(statement.name.parts[1:]).upper()
         if view not in ("", "COLUMN_VALUES"):
             raise statement.name.place.error("Only .COLUMN_VALUES may follow the name here.")
-        trained = {e.name for e in self.objects.entries() if e.record and e.structure == old}
+        entries = self.objects.entries(fresh=False)
+        trained = {e.name for e in entries if e.record and e.structure == old}
         wanted = [entry.definition] if entry.definition else list(old.models)
         models = [model for model in wanted if model.name not in trained and not view]
         # A model's own cases may be replaced once nothing has learned from them.
@@ -76,7 +77,7 @@ class Filling(Changes):
         *,
         cache: bool,
     ) -> list[str]:
-        catalog.store.check_writable()
+        catalog.store.database.check_writable()  # its store has just been read
         results = [processing.train(new, model, cases, self.report) for model in models]
         with catalog.changing(old, new, cases if cache else None) as session:
             for record, fitted in results:
