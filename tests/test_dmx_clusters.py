@@ -113,6 +113,17 @@ def test_a_caption_is_what_cluster_gives_and_survives_a_backup(bank, mine):
     assert after.columns[1:] == before.columns[1:]
 
 
+@pytest.mark.parametrize("cleared", ["MODEL Theirs", "STRUCTURE People"])
+def test_a_caption_goes_with_the_clusters_that_it_named(bank, mine, cleared):
+    bank.dmx("EXPORT MINING STRUCTURE People TO 'people.abf'")
+    mine.dmx("IMPORT FROM 'people.abf'; UPDATE Theirs.CONTENT SET NODE_CAPTION = 'Young'")
+    with pytest.raises(neuromine.DMXError, match="cannot be NULL"):
+        mine.dmx("UPDATE Theirs.CONTENT SET NODE_CAPTION = NULL")
+    source = "@rows" * (cleared == "STRUCTURE People")
+    mine.dmx(f"DELETE FROM MINING {cleared}; INSERT INTO Theirs {source}", rows=PEOPLE)
+    assert mine.dmx("SELECT NODE_CAPTION FROM Theirs.CONTENT")[0][1].as_py() == "Cluster 1"
+
+
 def test_microsoft_clustering_predicts_by_its_clusters(bank):
     assert "runs as a Kohonen map" in bank.said and "CLUSTERING_METHOD has no effect" in bank.said
     found = joined(bank, "Predict(kind), Predict(age), PredictStdev(age), RangeMid(shoe)", "Theirs")

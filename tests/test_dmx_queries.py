@@ -326,3 +326,38 @@ def test_mistakes(mine, script, place, message):
     with pytest.raises(DMXError, match=message) as caught:
         mine.dmx(script)
     assert (caught.value.line, caught.value.column) == place
+
+
+def test_dates_are_counted_in_days_and_read_month_first(mine):
+    found = mine.dmx(
+        """SELECT d - e, 1.5 + e, Month(us), Day(iso), CASE e WHEN '1/2/2020' THEN 'then' END,
+        CASE '1' WHEN 1 THEN 'one' END
+        FROM (SELECT @d AS d, @e AS e, '3/4/2020 1:00:00 PM' AS us, '2020-03-04' AS iso)
+        WHERE us > e AND d - e > 30""",
+        d=datetime.datetime(2020, 2, 2, 12),
+        e=datetime.date(2020, 1, 2),
+    )
+    later = datetime.datetime(2020, 1, 3, 12)
+    assert [column[0].as_py() for column in found.columns] == [31.5, later, 3, 4, "then", "one"]
+
+
+def test_distinct_text_goes_in_any_case(mine):
+    found = mine.dmx("SELECT DISTINCT a FROM (SELECT 'x' AS a UNION SELECT 'X' UNION SELECT 'y')")
+    assert found[0].to_pylist() == ["x", "y"]
+
+
+def test_distinct_gives_the_range_and_the_states_of_a_models_own_cases():
+    with neuromine.connect(":memory:") as own:
+        own.dmx(
+            """CREATE MINING STRUCTURE S (id LONG KEY, opened DATE CONTINUOUS, purpose TEXT DISCRETE);
+            INSERT INTO S @rows;
+            ALTER MINING STRUCTURE S ADD MINING MODEL M (id, opened, purpose PREDICT)
+            USING Microsoft_Decision_Trees (MINIMUM_SUPPORT = 0.1) WITH FILTER (purpose <> 'Boat')""",
+            rows=LOANS,
+        )
+        assert own.dmx("SELECT DISTINCT TOP @n purpose FROM M", n=2)[0].to_pylist() == [None, "Car"]
+        [trained] = own.dmx_results("INSERT INTO M")
+        assert "MINIMUM_SUPPORT has no effect" in trained.message
+        ends = own.dmx("SELECT DISTINCT RangeMin(opened), RangeMax(opened) FROM M")
+    opened = LOANS["opened"][LOANS["purpose"] != "Boat"]
+    assert [column[0].as_py().date() for column in ends.columns] == [opened.min(), opened.max()]

@@ -14,6 +14,7 @@ from neuromine.cases.columns import (
     ClusterCoding,
     Column,
     Nested,
+    NumberCoding,
     StateCoding,
     from_tagged,
 )
@@ -28,6 +29,8 @@ from neuromine.ssas.rows import as_date
 
 # Where a record's scores keep what each cluster predicts.
 BY_CLUSTER = "by_cluster"
+# What each function takes of a range's two ends.
+RANGES = {"RangeMin": [1.0, 0.0], "RangeMid": [0.5, 0.5], "RangeMax": [0.0, 1.0]}
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,14 @@ class Trained:
         if found := find_column(name, self.tables):
             return self.tables[found]
         return self.scalars[found] if (found := find_column(name, self.scalars)) else None
+
+    def ends_of(self, quantity: Column) -> Floats:
+        """Its least and greatest training values. A date's coding reaches a span beyond each."""
+        coding = quantity.coding
+        assert isinstance(coding, NumberCoding)
+        is_plain = quantity.name not in self.dates and coding.log_shift is None
+        span = (coding.high - coding.low) / 3 if quantity.kind == "moment" and is_plain else 0.0
+        return np.array([coding.least + span, coding.most - span])
 
     def lacking(self, name: str) -> str:
         hint = suggestion(name, [*self.scalars, *self.tables])

@@ -24,6 +24,11 @@ from neuromine.ssas.syntax import (
 from neuromine.ssas.values import Value, constant, literal, value_of
 
 _LONGEST_SQL = 2_000_000
+_TEXT_AS_DATE = (
+    r"CASE WHEN regexp_matches({text}, '^\d\d?/\d\d?/\d\d\d\d') THEN strptime({text}, ['%m/%d/%Y', "
+    "'%m/%d/%Y %H:%M', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %I:%M:%S %p']) "
+    "ELSE CAST({text} AS TIMESTAMP) END"
+)
 
 
 class Scope:
@@ -136,13 +141,15 @@ class Scope:
             value = self.scalar(aliased or node)
         if value.kind == "text" and value.name.upper().endswith("ATTRIBUTE_VALUE"):
             return f"{{'n': TRY_CAST({value.sql} AS DOUBLE), 't': lower({value.sql})}}"
-        return f"lower({value.sql})" if value.kind == "text" else value.sql
+        return value.folded
 
     def date(self, node: Node) -> Value:
-        """Text that is written out is a date, month first."""
+        """Text is a date, month first."""
         value = self.scalar(node)
-        if value.kind != "text" or not isinstance(node, Literal | Parameter):
+        if value.kind != "text":
             return value
+        if not isinstance(node, Literal | Parameter):
+            return Value(_TEXT_AS_DATE.format(text=value.sql), "moment")
         with node.place.blamed():
             return literal(as_date(constant(node, self.parameters)))
 

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 
 from neuromine.ssas.expressions import Scope
-from neuromine.ssas.syntax import (
-    Literal,
-    Node,
-    Operation,
-)
+from neuromine.ssas.syntax import Literal, Node, Operation
 from neuromine.ssas.values import Value
 
 _COMPARISONS = ("=", "<>", "!=", "<", "<=", ">", ">=")
@@ -36,25 +32,33 @@ def operation(scope: Scope, node: Operation) -> Value:
             else Value(f"({first.sql} {operator})", "boolean")
         )
     for operator, other in zip(node.operators, others, strict=True):
-        if operator == "+" and first.kind == other.kind == "text":
-            first = Value(f"({first.sql} || {other.sql})", "text")
-        elif (first.kind, other.kind) == ("moment", "number") and operator in "+-":
-            days = f"to_seconds(86400e0*{other.sql})"
-            first = Value(f"({first.sql} {operator} {days})", "moment")
-        else:
-            first = Value(f"({_numeric(first)} {operator} {_numeric(other)})", "number")
+        first = _arithmetic(first, operator, other)
     return first
+
+
+def _arithmetic(left: Value, operator: str, right: Value) -> Value:
+    """As in VBA, dates are counted in days."""
+    match left.kind, operator, right.kind:
+        case "text", "+", "text":
+            return Value(f"({left.sql} || {right.sql})", "text")
+        case "moment", "+" | "-", "number":
+            return Value(f"({left.sql} {operator} to_seconds(86400e0*{right.sql}))", "moment")
+        case "number", "+", "moment":
+            return _arithmetic(right, operator, left)
+        case "moment", "-", "moment":
+            return Value(f"((epoch({left.sql}) - epoch({right.sql})) / 86400)", "number")
+    return Value(f"({_numeric(left)} {operator} {_numeric(right)})", "number")
 
 
 def _case(scope: Scope, subject: Node | None, *parts: Node) -> Value:
     *branches, otherwise = parts
     results = [scope.scalar(each) for each in (*branches[1::2], otherwise)]
-    head = [scope.scalar(each) for each in (subject, *branches[::2]) if subject and each]
-    folded = [f"lower({v.sql})" if head[0].kind == "text" else v.sql for v in head]
-    tests = folded[1:] or [scope.condition(each) for each in branches[::2]]
+    tests = [
+        scope.condition(Operation(each.place, ("=",), (subject, each)) if subject else each)
+        for each in branches[::2]
+    ]
     whens = " ".join(f"WHEN {t} THEN {r.sql}" for t, r in zip(tests, results, strict=False))
-    sql = f"CASE {''.join(folded[:1])} {whens} ELSE {results[-1].sql} END"
-    return Value(sql, kind_among(results))
+    return Value(f"CASE {whens} ELSE {results[-1].sql} END", kind_among(results))
 
 
 def _comparison(scope: Scope, node: Operation) -> Value:
@@ -66,7 +70,7 @@ def _comparison(scope: Scope, node: Operation) -> Value:
 
     def side(operand: Node, value: Value) -> str:
         if kinds == {"text"}:
-            return f"lower({value.sql})"
+            return value.folded
         if "moment" in kinds:
             return scope.date(operand).sql if value.kind == "text" else value.sql
         if "number" in kinds and value.kind == "text":

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.cases.columns import BucketCoding, Column, NumberCoding, StateCoding
+from neuromine.cases.columns import BucketCoding, Column, StateCoding
 from neuromine.errors import NeuromineError
 from neuromine.model import Quantity
 from neuromine.network.layers import Floats
 from neuromine.ssas.attributes import (
+    RANGES,
     Trained,
     bucket_bounds,
     in_units,
@@ -21,8 +22,6 @@ from neuromine.ssas.items import STATISTICS
 from neuromine.ssas.table_scope import TableScope
 from neuromine.ssas.trees import TALLIES, trees_of
 from neuromine.ssas.values import Value
-
-_RANGES = {"RangeMin": [1.0, 0.0], "RangeMid": [0.5, 0.5], "RangeMax": [0.0, 1.0]}
 
 
 class Statistics:
@@ -43,8 +42,7 @@ class Statistics:
 
     def of_quantity(self, name: str, column: Column, answer: Quantity, states: list[Any]) -> Value:
         """As on the server, the probability of a quantity says only that it is not Missing."""
-        coding, n = column.coding, self._trained.record.rows_trained
-        assert isinstance(coding, NumberCoding)
+        n = self._trained.record.rows_trained
         known, ones = (n + 1) / (n + 2), np.ones(self._n_rows)
         if name == "PredictHistogram":
             shares = np.outer(ones, [known, 1 - known])
@@ -58,8 +56,8 @@ class Statistics:
         simple = {"PredictStdev": answer.stdev, "PredictAdjustedProbability": 0 * ones}
         if name == "Predict":
             return self._add(in_units(column, answer.mean))
-        if name in _RANGES:
-            end = np.array(_RANGES[name]) @ [coding.least, coding.most]
+        if name in RANGES:
+            end = RANGES[name] @ self._trained.ends_of(column)
             return self._add(in_units(column, ones * end))
         if name == "PredictVariance":
             return self._add(answer.stdev**2)
@@ -81,7 +79,7 @@ class Statistics:
             )
             ends = {
                 f"${each.upper()}": in_units(column, weights @ bucket_bounds(coding)).take(taken)
-                for each, weights in _RANGES.items()
+                for each, weights in RANGES.items()
                 if isinstance(coding, BucketCoding)
             }
             return self._histogram(column, values, own, adjusted, 0 * own, **ends)
@@ -95,10 +93,10 @@ class Statistics:
         )
         if name == "Predict":
             return self._add(state_values(column).take(chosen))
-        if name in _RANGES:
+        if name in RANGES:
             if not isinstance(coding, BucketCoding):
                 raise NeuromineError(f'"{column.name}" is discrete, so it has no ranges.')
-            return self._add(in_units(column, _RANGES[name] @ bucket_bounds(coding)).take(chosen))
+            return self._add(in_units(column, RANGES[name] @ bucket_bounds(coding)).take(chosen))
         if name == "PredictSupport":
             return self._add(shares[rows, chosen] * self._support(column))
         return self._add(

@@ -97,7 +97,9 @@ class Queries:
             if (
                 select.distinct
                 and not join
-                and (states := views.untrained_states(select, origin, self.objects))
+                and (
+                    states := views.untrained_states(select, origin, self.objects, self.parameters)
+                )
             ):
                 return states
             trained = self.objects.trained(origin.parts[0])
@@ -130,7 +132,7 @@ def result_of(select: Select, scope: Scope) -> pa.Table:
     values = scope.selected(select.items)
     ending = f"WHERE {scope.condition(select.where)}" if select.where else ""
     if select.distinct and not isinstance(scope, views.DistinctScope):
-        ending += f" QUALIFY n = min(n) OVER (PARTITION BY {', '.join(v.sql for v in values)})"
+        ending += f" QUALIFY n = min(n) OVER (PARTITION BY {', '.join(v.folded for v in values)})"
     if select.order or (select.distinct and ending):
         # Missing comes first, as it does on the server.
         keys = [

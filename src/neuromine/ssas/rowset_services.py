@@ -43,9 +43,7 @@ FUNCTIONS = {
     "IsTestCase": ("", False, "Whether a case is held out."),
     "StructureColumn": ("'name'", False, "A column of the structure, in a model's cases."),
 }
-
-
-_OF_CLUSTERS = {
+CLUSTER_FUNCTIONS = {
     "Cluster": ("", False, "The caption of the case's cluster."),
     "ClusterProbability": ("['caption']", False, "How far the case belongs to a cluster."),
     "ClusterDistance": ("['caption']", False, "The distance to a cluster's nearest unit."),
@@ -124,7 +122,7 @@ def service_parameters() -> Iterator[Row]:
 
 def functions() -> Iterator[Row]:
     for service in _SERVICES:
-        own = FUNCTIONS | (_OF_CLUSTERS if finds_clusters(service) else {})
+        own = FUNCTIONS | (CLUSTER_FUNCTIONS if finds_clusters(service) else {})
         for name, (arguments, is_table, description) in own.items():
             yield {
                 "SERVICE_NAME": service_name(service),

@@ -69,7 +69,11 @@ def finds_clusters(service: str) -> bool:
 
 
 def without_effect(service: str, parameters: Mapping[str, Any]) -> list[str]:
-    return [name for name in parameters if name in _WITHOUT_EFFECT.get(service.lower(), ())]
+    idle = _WITHOUT_EFFECT.get(service.lower(), ())
+    support = parameters.get("MINIMUM_SUPPORT")
+    if service.lower() in RUN_ON and isinstance(support, float) and 0 < support < 1:  # a share
+        idle += ("MINIMUM_SUPPORT",)
+    return [name for name in parameters if name in idle]
 
 
 def settings_for(service: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,7 +90,6 @@ def settings_for(service: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
             )
         if "minimum_support" in settings:
             support = settings.pop("minimum_support")
-            if not (isinstance(support, float) and 0 < support < 1):  # a share is left to us
-                settings["min_leaf"] = int(support) if isinstance(support, float) else support
+            settings["min_leaf"] = int(support) if isinstance(support, float) else support
     algorithm_behind(service).configured(settings)
     return settings

@@ -13,11 +13,7 @@ from neuromine.cases.tables import find_column
 from neuromine.cases.values import kind_of
 from neuromine.export.sql import dialect_named
 from neuromine.ssas.rows import is_nested
-from neuromine.ssas.syntax import (
-    Literal,
-    Node,
-    Parameter,
-)
+from neuromine.ssas.syntax import Literal, Node, Parameter
 
 DUCKDB = dialect_named("duckdb")
 
@@ -32,6 +28,11 @@ class Value:
     name: str = "Expression"
     fields: Mapping[str, "Value"] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
+
+    @property
+    def folded(self) -> str:
+        """As it is compared: text goes in any case."""
+        return f"lower({self.sql})" if self.kind == "text" else self.sql
 
 
 def value_of(sql: str, type: pa.DataType, name: str) -> Value:

@@ -13,7 +13,14 @@ from neuromine.cases.values import states_as
 from neuromine.databases.record import split_label
 from neuromine.errors import NeuromineError
 from neuromine.insight.accuracy import Evaluation
-from neuromine.ssas.attributes import NestedTable, Trained, bucket_bounds, in_units, state_values
+from neuromine.ssas.attributes import (
+    RANGES,
+    NestedTable,
+    Trained,
+    bucket_bounds,
+    in_units,
+    state_values,
+)
 from neuromine.ssas.bindings import bound_cases
 from neuromine.ssas.catalog import TEST
 from neuromine.ssas.expressions import Scope
@@ -150,12 +157,13 @@ def _cases(
     return scope
 
 
-def untrained_states(select: Select, origin: Name, objects: Objects) -> Scope | None:
+def untrained_states(
+    select: Select, origin: Name, objects: Objects, parameters: Mapping[str, Any]
+) -> Scope | None:
     """A model that is not trained has the states of its structure's cached cases."""
     entry = objects.find(split_label(origin.parts[0])[0], "MODEL", fresh=False)
     if entry.record or not (entry.definition and entry.structure and entry.structure.cases_table):
         return None
-    cases = model_cases(entry.catalog.cases(entry.structure), entry.definition)
     stated = [
         column.name
         for column in entry.definition.columns
@@ -165,10 +173,10 @@ def untrained_states(select: Select, origin: Name, objects: Objects) -> Scope | 
         return None
     if not (found := find_column(name.last, stated)):
         return None
-    states = cases[found].drop_null().unique().sort()
-    return TableScope(
-        pa.table({found: pa.concat_arrays([pa.nulls(1, states.type), states])}), {}, [entry.name]
-    )
+    cases = filtered(entry.catalog.cases(entry.structure), entry.definition, entry.structure)
+    states = model_cases(cases, entry.definition)[found].drop_null().unique().sort()
+    rows = pa.table({found: pa.concat_arrays([pa.nulls(1, states.type), states])})
+    return TableScope(rows, parameters, [entry.name, select.alias])
 
 
 class DistinctScope(Scope):
@@ -187,15 +195,15 @@ class DistinctScope(Scope):
             raise first.place.error(
                 f'Of a nested table, SELECT DISTINCT takes the key "{own.key}".'
             )
-        self._values, self._bounds = self._states(own)
+        self._values, self._bounds = self._states(trained, own)
         self._column = own if isinstance(own, Column) else None
         super().__init__(len(self._values), parameters)
 
-    def _states(self, own: Column | NestedTable) -> tuple[pa.Array, Any]:
+    def _states(self, trained: Trained, own: Column | NestedTable) -> tuple[pa.Array, Any]:
         if isinstance(own, NestedTable):
             return states_as(own.items, own.origin.key_type), None
         if isinstance(own.coding, NumberCoding):
-            ends = np.array([[own.coding.least], [own.coding.most]])
+            ends = trained.ends_of(own)[:, None]
             return in_units(own, ends.mean(axis=0)), ends
         if not isinstance(own.coding, StateCoding):
             raise NeuromineError(
@@ -211,10 +219,7 @@ class DistinctScope(Scope):
         return self.add(self._values, self._column.name if self._column else name.last)
 
     def function(self, call: Call) -> Value | None:
-        shares = {"RangeMin": [1, 0], "RangeMid": [0.5, 0.5], "RangeMax": [0, 1]}.get(
-            function_name(call)
-        )
-        if shares is None:
+        if (shares := RANGES.get(function_name(call))) is None:
             return None
         check_arguments(call, 1, 1)
         self.compile(call.arguments[0])

@@ -8,7 +8,7 @@ from neuromine.ssas import definitions
 from neuromine.ssas.functions import SCALAR_FUNCTIONS
 from neuromine.ssas.parser import MARKS
 from neuromine.ssas.procedures import PROCEDURES
-from neuromine.ssas.rowset_services import FUNCTIONS, services
+from neuromine.ssas.rowset_services import CLUSTER_FUNCTIONS, FUNCTIONS, services
 from neuromine.ssas.rowsets import ROWSETS
 
 # The grammar takes these as names, and they are told apart later.
@@ -29,7 +29,7 @@ def words() -> list[tuple[str, str]]:
     """Each word that needs no declaring, and what it is."""
     kinds = {
         "keyword": sorted(_keywords()),
-        "function": [*FUNCTIONS, *SCALAR_FUNCTIONS],
+        "function": [*FUNCTIONS, *CLUSTER_FUNCTIONS, *SCALAR_FUNCTIONS],
         "procedure": list(PROCEDURES),
         "algorithm": [service["SERVICE_NAME"] for service in services()],
         "rowset": ["$system", *ROWSETS],

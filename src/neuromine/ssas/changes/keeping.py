@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from neuromine.ssas import syntax, views
 from neuromine.ssas.changes.base import Changes
-from neuromine.ssas.definitions import (
-    MiningModel,
-    Structure,
-)
+from neuromine.ssas.definitions import MiningModel, Structure
 from neuromine.ssas.objects import Entry
 from neuromine.ssas.queries import result_of
 from neuromine.ssas.syntax import Name
 from neuromine.ssas.values import constant
+
+
+def _untrained(model: MiningModel) -> MiningModel:
+    """Once it is trained again, a node of the same id stands for other cases."""
+    return replace(model, captions={})
 
 
 class Keeping(Changes):
@@ -29,15 +31,15 @@ class Keeping(Changes):
         if view not in ("", "CONTENT", "CASES") or (view == "CASES" and entry.definition):
             raise statement.name.place.error("DELETE takes .CONTENT, or a structure's .CASES.")
         if entry.definition:
-            self._clear(entry, old, [entry.name])
+            self._clear(entry, self._with_model(entry, _untrained(entry.definition)), [entry.name])
             return f"Cleared the model {entry.name}."
         new = replace(old, cases_table=None, rows_cached=0)
         if view == "CASES":
             self._clear(entry, new, [])
             return f"Deleted the cases of {old.name}. Its models still predict."
-        self._clear(
-            entry, replace(new, processed_at=None, rows_held_out=0), [m.name for m in old.models]
-        )
+        models = tuple(map(_untrained, old.models))
+        new = replace(new, models=models, processed_at=None, rows_held_out=0)
+        self._clear(entry, new, [model.name for model in models])
         return f"Cleared the structure {old.name} and its models."
 
     def drop(self, statement: syntax.Drop) -> str:
@@ -84,9 +86,9 @@ class Keeping(Changes):
         ids = syntax.Item(place, Name(place, ("NODE_UNIQUE_NAME",)), None)
         scope = views.ContentScope(views.content_of(self.objects, entry.name), parameters)
         nodes = result_of(syntax.Select(place, (ids,), where=statement.where), scope)[0].to_pylist()
-        captions = entry.definition.captions | dict.fromkeys(
-            nodes, str(constant(statement.value, parameters))
-        )
+        if (caption := constant(statement.value, parameters)) is None:
+            raise statement.value.place.error("A caption cannot be NULL.")
+        captions = entry.definition.captions | dict.fromkeys(nodes, str(caption))
         with entry.catalog.changing(
             old, self._with_model(entry, replace(entry.definition, captions=captions))
         ):
