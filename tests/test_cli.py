@@ -138,3 +138,10 @@ def test_the_path_for_charts_is_checked_before_any_work(cli, words):
     Path("mine.html").write_text("mine")
     status, _, errors = cli(*words.split(), "--charts", "mine.html")
     assert (status, "it already exists" in errors) == (2, True)
+
+
+def test_json_has_null_for_what_is_not_a_finite_number(cli):
+    select = "SELECT i AS x, i % 2 AS y, 'inf'::DOUBLE AS odd FROM range(20) AS t (i)"
+    cli("train", "m", select, "--target", "y", "--set", "epochs=1")
+    rows = json.loads(cli("predict", "m", select, "--json")[1])
+    assert [row["odd"] for row in rows] == [None] * 20

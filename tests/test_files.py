@@ -5,6 +5,7 @@ import io
 import json
 import math
 import sys
+import uuid
 import zipfile
 from decimal import Decimal
 
@@ -395,3 +396,26 @@ def test_a_written_sheet_shows_its_dates_and_keeps_its_header_in_view(tmp_path):
         sheet = book.read("xl/worksheets/sheet1.xml").decode()
     assert 'width="11.' in sheet
     assert 'state="frozen"' in sheet
+
+
+@pytest.mark.parametrize("ending", ["csv", "json", "xlsx"])
+def test_uuids_bytes_and_durations_are_written_as_a_model_knows_them(ending):
+    key = uuid.UUID(int=2**127 + 255)
+    rows = {
+        "id": pa.array([key.bytes, None], pa.uuid()),
+        "raw": [b"\xff", b"a"],
+        "wait": [dt.timedelta(minutes=1.5), None],
+    }
+    write_file(pa.table(rows), f"a.{ending}")
+    found = read_file(f"a.{ending}")
+    assert infer_types(found.table, found.untyped)[0].to_pydict() == {
+        "id": [str(key), None],
+        "raw": ["0xFF", "0x61"],
+        "wait": [90, None],
+    }
+
+
+def test_a_missing_zero_is_not_false():
+    write_file(pa.table({"n": [0, 1], "flag": [False, True]}), "a.parquet")
+    found = read_file("a.parquet", missing=["0"]).table
+    assert found.to_pydict() == {"n": [None, 1], "flag": [False, True]}

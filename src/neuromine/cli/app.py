@@ -62,5 +62,11 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
+def json_text(value: Any) -> str:
+    """With null for NaN and the infinities, which JSON lacks."""
+    plain = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
+    return json.dumps(plain, indent=2)
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    print(json_text(value))

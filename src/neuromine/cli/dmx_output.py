@@ -1,6 +1,5 @@
 """The results and errors of DMX, for a person to read or as JSON."""
 
-import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -32,9 +31,7 @@ class Printer:
 
     def __exit__(self, *_: object) -> None:
         if self._as_json:
-            # JSON has no NaN and no infinity.
-            text = json.dumps(self._results, default=str)
-            print_json(json.loads(text, parse_constant=lambda _: None))
+            print_json(self._results)
 
     def show(self, result: "Result") -> None:
         rows = None if result.rows is None else numbered(result.rows)

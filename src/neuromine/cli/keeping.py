@@ -5,12 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from neuromine.cli.app import command, print_json
-from neuromine.cli.options import (
-    IncludeRows,
-    Json,
-    Name,
-    Replace,
-)
+from neuromine.cli.options import IncludeRows, Json, Name, Replace
 from neuromine.errors import printable
 from neuromine.families.registry import algorithm_named
 

@@ -7,13 +7,7 @@ from typer import Argument, Option
 
 from neuromine.cli import options
 from neuromine.cli.app import app, command, print_json
-from neuromine.cli.options import (
-    Database,
-    Json,
-    Keywords,
-    Source,
-    Store,
-)
+from neuromine.cli.options import Database, Json, Keywords, NewName, Source, Store
 from neuromine.errors import NeuromineError
 from neuromine.families.registry import DEFAULT_ALGORITHM, algorithm_named
 
@@ -62,9 +56,7 @@ def profile(
 @command
 def train(
     *,
-    name: Annotated[
-        str, Argument(metavar="NAME", help="The model's name. A used one gets a new version.")
-    ],
+    name: NewName,
     source: Source,
     roles: Keywords,
     recipe: Keywords,

@@ -16,8 +16,15 @@ def columns_option(flag: str, help: str) -> Any:
 
 
 Name = Annotated[str, Argument(metavar="NAME", help="A model's name, or NAME@VERSION.")]
+NewName = Annotated[
+    str, Argument(metavar="NAME", help="The model's name. A used one gets a new version.")
+]
 SOURCE_HELP = "A file, a table or view, or a SELECT. - is standard input."
 Source = Annotated[str, Argument(metavar="SOURCE", help=SOURCE_HELP)]
+TrainingRows = Annotated[
+    str | None,
+    Argument(metavar="[SOURCE]", help="The training rows, if they are not where they were."),
+]
 Database = Annotated[
     str | None,
     Option(

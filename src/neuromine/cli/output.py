@@ -1,6 +1,5 @@
 """Groups of options that say where a command's answer goes."""
 
-import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from neuromine.cli.app import print_json
+from neuromine.cli.app import json_text, print_json
 from neuromine.cli.options import Charts, Json, Keywords, Replace, group
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ def _print_records(rows: "pa.Table") -> None:
     """What `print_json` prints for the list of them, with few of them Python objects at a time."""
     lead = "["
     for batch in filter(len, rows.to_batches(_ROWS_PRINTED_AT_ONCE)):
-        print(lead + json.dumps(batch.to_pylist(), indent=2, default=str)[1:-2], end="")
+        print(lead + json_text(batch.to_pylist())[1:-2], end="")
         lead = ","
     print("\n]" if len(rows) else "[]")
 

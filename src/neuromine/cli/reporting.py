@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from neuromine.cli.app import command, print_json
-from neuromine.cli.options import Json, Keywords, Name, Nested, Replace
+from neuromine.cli.options import Json, Keywords, Name, Nested, Replace, TrainingRows
 
 if TYPE_CHECKING:
     from neuromine.mine import Mine
@@ -15,10 +15,7 @@ if TYPE_CHECKING:
 def report(
     *,
     name: Name,
-    source: Annotated[
-        str | None,
-        Argument(metavar="[SOURCE]", help="The training rows, if they are not where they were."),
-    ] = None,
+    source: TrainingRows = None,
     out: Annotated[str, Option(metavar="FILE", help="The .html file to write.")],
     title: Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")] = None,
     baselines: Annotated[

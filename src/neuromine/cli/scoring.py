@@ -9,16 +9,7 @@ from typer import Option
 
 from neuromine.cli import options
 from neuromine.cli.app import command, print_json
-from neuromine.cli.options import (
-    Json,
-    Keywords,
-    Name,
-    Nested,
-    Prefix,
-    Replace,
-    Source,
-    Table,
-)
+from neuromine.cli.options import Json, Keywords, Name, Nested, Prefix, Replace, Source, Table
 from neuromine.cli.output import Destination
 from neuromine.errors import NeuromineError, printable
 

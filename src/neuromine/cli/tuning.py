@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from neuromine.cli.app import command, print_json
-from neuromine.cli.options import Charts, Json, Keywords, Name, Replace, Source
+from neuromine.cli.options import Charts, Json, Keywords, Name, NewName, Replace, Source
 from neuromine.cli.output import Show
 
 if TYPE_CHECKING:
@@ -33,9 +33,7 @@ def advise(
 @command
 def tune(
     *,
-    name: Annotated[
-        str, Argument(metavar="NAME", help="The model's name. A used one gets a new version.")
-    ],
+    name: NewName,
     source: Source,
     roles: Keywords,
     recipe: Keywords,

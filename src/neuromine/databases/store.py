@@ -83,7 +83,7 @@ class Store:
 
     def trials(self, record: Record) -> pa.Table:
         with self.database.session() as session:
-            if _absent(session, [TRIALS]):
+            if not session.has(TRIALS.name):
                 return TRIALS.schema.remove(0).empty_table()
             return self._rows(session, TRIALS, self._newest(session, record.label)).sort_by("trial")
 
@@ -121,7 +121,7 @@ class Store:
         """Trials come among the record's scores, under their table's name, and move to it."""
         scores = dict(record.scores)
         trials = pa.Table.from_pylist(scores.pop(TRIALS.name, []), TRIALS.schema.remove(0))
-        if len(trials) and _absent(session, [TRIALS]):  # first, as MySQL commits at a CREATE
+        if len(trials) and not session.has(TRIALS.name):  # first, as MySQL commits at a CREATE
             session.create(TRIALS)
         rows = {TRIALS.name: trials}
         rows |= model_rows(model) | history_rows(history) | matrix_rows(record.scores)

@@ -142,6 +142,8 @@ def _without(column: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArr
         column = column.cast(column.type.value_type)
     if column.type == pa.string_view():
         column = column.cast(pa.large_string())
+    if pa.types.is_boolean(column.type):
+        missing = [word for word in missing if word.strip() not in ("0", "1")]
     values = []
     for word in missing:
         with contextlib.suppress(pa.ArrowException):

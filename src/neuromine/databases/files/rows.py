@@ -106,9 +106,8 @@ class Body:
         rows, starts, used = [], [self._lines_above + 1], len(utf8)
         try:
             for row in reader:
-                rows.append(
-                    tuple(row)
-                )  # The garbage collector soon stops visiting a tuple of text.
+                # The garbage collector soon stops visiting a tuple of text.
+                rows.append(tuple(row))
                 starts.append(starts[0] + reader.line_num)
         except csv.Error as error:
             if last or "end of data" not in str(error):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from neuromine.cases.tables import MOST_COLUMNS
 from neuromine.cases.text import Spelling, is_text
-from neuromine.cases.text_numbers import EXACT_IN_FLOAT
+from neuromine.cases.values import EXACT_IN_FLOAT
 from neuromine.databases.pieces import Pieces
 from neuromine.errors import NeuromineError
 

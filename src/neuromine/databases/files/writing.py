@@ -17,6 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neuromine.cases.text_numbers import NUMBER
+from neuromine.cases.values import Values, as_numbers, plain_type, state_text
+from neuromine.databases.arrays import mapped
 from neuromine.databases.files import formats
 from neuromine.databases.files.excel import check_fits_a_sheet, write_workbook
 from neuromine.databases.files.tables import cell_text
@@ -64,7 +66,8 @@ def write_file(
     """Writes the rows by the name's ending, or as CSV to standard output for "-"."""
     name, rows = os.fspath(path), as_pieces(rows)
     check_writable(name, replace=replace)
-    unread = rows.read()
+    ending, compression = formats.format_of(name)
+    unread = rows.read() if ending == ".parquet" else map(_in_plain_types, rows.read())
     first = next(unread)
 
     def tables() -> Iterator[pa.Table]:
@@ -79,7 +82,6 @@ def write_file(
             _print(_delimited(first.column_names, tables(), ","))
             return
         with _draft_of(name, replace) as draft:
-            ending, compression = formats.format_of(name)
             if ending == ".xlsx":
                 check_fits_a_sheet(rows.n_rows, first.num_columns)
                 write_workbook(first.column_names, tables(), draft)
@@ -87,6 +89,20 @@ def write_file(
                 _write(first.schema, tables(), draft, ending, compression)
     except _NoRowsError as error:
         raise error.__cause__ or error from None
+
+
+def _in_plain_types(table: pa.Table) -> pa.Table:
+    """What text and sheets have no type for, as a model would know it again."""
+
+    def plain(values: Values) -> Values:
+        type = plain_type(values.type)
+        if pa.types.is_duration(type):
+            return pa.array(as_numbers(values), from_pandas=True)
+        if isinstance(type, pa.UuidType) or ("binary" in str(type) and not type.num_fields):
+            return mapped(values, state_text, _TEXT)
+        return values
+
+    return pa.table([*map(plain, table.columns)], table.column_names)
 
 
 def _print(lines: Iterable[bytes]) -> None:
@@ -146,7 +162,7 @@ def _batches(tables: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
 
 
 def delimited_lines(table: pa.Table, delimiter: str) -> Iterator[bytes]:
-    return _delimited(table.column_names, [table], delimiter)
+    return _delimited(table.column_names, [_in_plain_types(table)], delimiter)
 
 
 def _delimited(names: list[str], tables: Iterable[pa.Table], delimiter: str) -> Iterator[bytes]:
@@ -165,7 +181,7 @@ def _delimited(names: list[str], tables: Iterable[pa.Table], delimiter: str) -> 
 
 
 def _cells(column: pa.Array, delimiter: str) -> pa.Array:
-    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+    if pa.types.is_nested(column.type):
         column = pa.array(map(cell_text, column.to_pylist()), _TEXT)
     text = column.cast(_TEXT).fill_null("")
     if pa.types.is_temporal(column.type):

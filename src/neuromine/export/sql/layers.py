@@ -37,9 +37,8 @@ class Layers:
         self._segments: dict[tuple[str, bytes], tuple[str, str]] = {}
         self._lists: dict[tuple[str, ...], str] = {}
         self._matrices: dict[tuple[str, str], tuple[str, str, list[list[float]]]] = {}
-        self._winners: dict[
-            int, str
-        ] = {}  # by a layer's first node, the step that numbers its winner
+        # By a layer's first node, the step that numbers its winner.
+        self._winners: dict[int, str] = {}
         self.sums: dict[int, str] = {}  # for the nodes whose sum has a step of its own
         self.nodes = inputs.plain + [""] * sum(map(len, groups))
         self._network = network

@@ -23,12 +23,8 @@ class InSeries:
         given: Mapping[str, Given],
         comparable: Callable[[str], str],
     ) -> None:
-        self._timeline, self._dialect, self._columns, self._given = (
-            timeline,
-            dialect,
-            columns,
-            given,
-        )
+        self._timeline, self._dialect = timeline, dialect
+        self._columns, self._given = columns, given
         self.rounds: list[dict[str, str]] = []
         self._names: dict[str, str] = {}
         time = self._known(timeline.order_by, comparable(timeline.order_by))
