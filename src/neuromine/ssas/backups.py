@@ -45,10 +45,9 @@ class _Part:
 
     @property
     def names(self) -> list[tuple[str, str]]:
-        if self.structure is None:
-            return [("MODEL", record.name) for record, _ in self.models]
-        models = [("MODEL", model.name) for model in self.structure.models]
-        return [("STRUCTURE", self.structure.name), *models]
+        if self.structure:
+            return self.structure.names
+        return [("MODEL", record.name) for record, _ in self.models]
 
 
 def run_backup(statement: syntax.Export | syntax.Import, objects: Objects) -> str:

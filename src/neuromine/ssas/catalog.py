@@ -114,8 +114,10 @@ class Catalog:
         if old and number is None:
             raise NeuromineError(f'"{old.name}" was changed by someone else meanwhile. Try again.')
         others = [each for n, each in present.items() if n != number]
-        for name, taken in _clashes(new, others):
-            raise NeuromineError(f'There is already a mining {taken} named "{name}".')
+        taken = {(kind, name.casefold()) for other in others for kind, name in other.names}
+        for kind, name in new.names if new else ():
+            if (kind, name.casefold()) in taken:
+                raise NeuromineError(f'There is already a mining {kind.lower()} named "{name}".')
         number = number or 1 + max(present, default=0)
         for table in (MINING_MODELS, STRUCTURES):
             session.execute(f"DELETE FROM {table.name} WHERE structure_id = {number:d}")
@@ -152,16 +154,6 @@ class Catalog:
                         own = name == table or name.startswith(f"{table}_")
                         if own and schema == session.default_schema():
                             session.execute(f"DROP TABLE {session.quoted(name)}")
-
-
-def _clashes(new: Structure | None, others: Sequence[Structure]) -> Iterator[tuple[str, str]]:
-    for other in others if new else ():
-        if new and new.name.casefold() == other.name.casefold():
-            yield new.name, "structure"
-        taken = {model.name.casefold() for model in other.models}
-        yield from (
-            (m.name, "model") for m in (new.models if new else ()) if m.name.casefold() in taken
-        )
 
 
 def _insert(session: Session, table: Table, rows: list[tuple]) -> None:

@@ -14,13 +14,14 @@ _QUANTITIES = (ValueType.CONTINUOUS, ValueType.STATISTIC)
 _FEW, _LEVELS = 3, 4
 
 
-def named_content(rowset: pa.Table) -> list[Row]:
+def named_content(rowset: pa.Table, *, distributions: bool = True) -> list[Row]:
     """The rows, ready for JSON. Each gains a NAME, and each weight the NAME of its source."""
+    rowset = rowset if distributions else rowset.drop_columns("NODE_DISTRIBUTION")
     rows: list[Row] = rowset.to_pylist()
     names = {row["NODE_NAME"]: _name(row) for row in rows} | {"": "bias"}
     for row in rows:
         row["NAME"] = names[row["NODE_NAME"]]
-        for entry in row["NODE_DISTRIBUTION"]:
+        for entry in row.setdefault("NODE_DISTRIBUTION", []):
             if entry["VALUETYPE"] == ValueType.COEFFICIENT:
                 entry["NAME"] = names.get(entry["ATTRIBUTE_NAME"], "")
     return rows
@@ -28,13 +29,8 @@ def named_content(rowset: pa.Table) -> list[Row]:
 
 def content_text(rowset: pa.Table, *, short: bool = False) -> str:
     """The short form has a few nodes of each layer, and no distributions."""
-    if short:
-        nothing = pa.repeat(pa.scalar([], rowset["NODE_DISTRIBUTION"].type), len(rowset))
-        rowset = rowset.drop_columns("NODE_DISTRIBUTION").append_column(
-            "NODE_DISTRIBUTION", nothing
-        )
     children: dict[str | None, list[Row]] = {}
-    for row in named_content(rowset):
+    for row in named_content(rowset, distributions=not short):
         children.setdefault(row["PARENT_UNIQUE_NAME"], []).append(row)
 
     def lines(row: Row, indent: str) -> Iterator[str]:

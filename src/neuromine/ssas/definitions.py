@@ -60,6 +60,15 @@ class ModelColumn:
     columns: tuple["ModelColumn", ...] = ()
     filter: str | None = None
 
+    @property
+    def is_predicted(self) -> bool:
+        return self.usage.startswith("PREDICT")
+
+    @property
+    def holds_prediction(self) -> bool:
+        """It is predicted, or one of its nested columns is."""
+        return any(column.is_predicted for column in (self, *self.columns))
+
 
 @dataclass(frozen=True)
 class MiningModel:
@@ -91,6 +100,11 @@ class Structure:
     rows_cached: int = 0
     rows_held_out: int = 0
     is_implicit: bool = False  # whether CREATE MINING MODEL made it
+
+    @property
+    def names(self) -> list[tuple[str, str]]:
+        """Its own and its models', each after its kind."""
+        return [("STRUCTURE", self.name), *(("MODEL", model.name) for model in self.models)]
 
     def column(self, name: str) -> StructureColumn:
         return next(column for column in self.columns if column.name == name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neuromine.ssas.rows import as_date, evaluated
+from neuromine.ssas.rows import as_cell, as_date, evaluated
 from neuromine.ssas.syntax import (
     Call,
     Item,
@@ -164,7 +164,5 @@ class Scope:
     def _constant_table(self, node: Select | Union) -> Value:
         from neuromine.ssas.singletons import constant_rows
 
-        rows = constant_rows(node, self.parameters).to_struct_array().combine_chunks()
-        return self.add(
-            pa.ListArray.from_arrays([0, len(rows)], rows).take(np.zeros(self.n_rows, int))
-        )
+        cell = as_cell(constant_rows(node, self.parameters))
+        return self.add(cell.take(np.zeros(self.n_rows, int)))

@@ -50,7 +50,7 @@ class Objects:
 
     @property
     def _catalogs(self) -> list[Catalog]:
-        return [self.stored, *[self.temporary for _ in {"temporary"} & vars(self).keys()]]
+        return [self.stored, self.temporary] if "temporary" in vars(self) else [self.stored]
 
     def close(self) -> None:
         for catalog in self._catalogs[1:]:

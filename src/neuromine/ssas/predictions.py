@@ -12,10 +12,7 @@ from neuromine.errors import NeuromineError
 from neuromine.insight.clusters.membership import DISTANCE
 from neuromine.model import Quantity
 from neuromine.network.layers import Floats
-from neuromine.ssas.attributes import (
-    NestedTable,
-    Trained,
-)
+from neuromine.ssas.attributes import NestedTable, Trained
 from neuromine.ssas.bindings import bound_cases
 from neuromine.ssas.cluster_answers import ClusterAnswers, names_cluster
 from neuromine.ssas.functions import (

@@ -1,20 +1,21 @@
 """CALL: the stored procedures of Analysis Services. docs/dmx-system.md describes them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from neuromine.errors import suggestion
-from neuromine.ssas import cluster_validation, validation, viewer
+from neuromine.ssas import validation, viewer
 from neuromine.ssas.objects import Objects
 from neuromine.ssas.syntax import Procedure
 
 PROCEDURES: dict[str, Callable[[Procedure, Objects, Mapping[str, Any]], pa.Table]] = {
     "SystemGetAccuracyResults": validation.accuracy,
     "SystemGetCrossValidationResults": validation.cross_validation,
-    "SystemGetClusterAccuracyResults": cluster_validation.accuracy,
-    "SystemGetClusterCrossValidationResults": cluster_validation.cross_validation,
+    "SystemGetClusterAccuracyResults": partial(validation.accuracy, clusters=True),
+    "SystemGetClusterCrossValidationResults": partial(validation.cross_validation, clusters=True),
     "GetModelAttributes": viewer.model_attributes,
     "GetAttributeScores": viewer.attribute_scores,
 }

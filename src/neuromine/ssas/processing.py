@@ -108,7 +108,7 @@ def lesson_of(
     if finds_clusters(model.service):
         said = [(name, replace(use, role=_CLUSTERED.get(use.role, use.role))) for name, use in said]
         said = [(name, Use("ignore") if use.role == "ignore" else use) for name, use in said]
-        tables = [c.name for c in model.columns if c.columns and c.usage.startswith("PREDICT")]
+        tables = [c.name for c in model.columns if c.columns and c.is_predicted]
         notes += [f"Clusters predict no nested table, so not {listed(tables)}."] * bool(tables)
     return (source, nested), Request(tuple(said), tested_by=TEST), notes
 
@@ -151,7 +151,7 @@ def _of_clusters(
     predicted = {
         column.name: _use(column, structure.column(column.source))
         for column in model.columns
-        if column.usage.startswith("PREDICT") and not column.columns
+        if column.is_predicted and not column.columns
     }
     segments = Evaluation.from_dict(trained.record.scores).segments
     if trained.record.rows_held_out or not segments:  # they are described by all the cases

@@ -6,13 +6,7 @@ from dataclasses import replace
 from neuromine.cases.tables import find_column
 from neuromine.errors import suggestion
 from neuromine.ssas.expressions import Scope
-from neuromine.ssas.syntax import (
-    Call,
-    Item,
-    Name,
-    Node,
-    Select,
-)
+from neuromine.ssas.syntax import Call, Item, Name, Node, Select
 from neuromine.ssas.values import DUCKDB, Value, count_of
 
 

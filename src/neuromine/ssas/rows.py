@@ -67,6 +67,11 @@ def nest(child: pa.Table, cases: Integers, n_cases: int) -> pa.Array:
     return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), structs)
 
 
+def as_cell(rows: pa.Table) -> pa.Array:
+    """The nested table of a single case."""
+    return nest(rows, np.zeros(len(rows), np.int64), 1)
+
+
 def unnest(values: Values) -> tuple[pa.Table, Integers]:
     """The reverse of `nest`."""
     lists = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
@@ -140,10 +145,10 @@ def one_spelling(values: Values) -> Values:
 def as_type(name: str, values: Values, type: str) -> Values:
     """A source's column as a structure declares it."""
     values, kind = unpacked(values), kind_of(values.type)
-    if values.type == ARROW_TYPES[type] or values.null_count == len(values):
-        return (
-            values if values.type == ARROW_TYPES[type] else pa.nulls(len(values), ARROW_TYPES[type])
-        )
+    if values.type == ARROW_TYPES[type]:
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), ARROW_TYPES[type])
     if type == "TEXT":
         return as_text(values)
     if kind == "text" and type != "BOOLEAN":

@@ -89,7 +89,7 @@ def model_rows(
 ) -> Iterator[Row]:
     by_name = {column.name: column for column in declared}
     for position, column in enumerate(columns, 1):
-        source, predicted = by_name[column.source], column.usage.startswith("PREDICT")
+        source, predicted = by_name[column.source], column.is_predicted
         ranged = source.content in ("CONTINUOUS", "DISCRETIZED")
         scalar = _OF_ANY_TARGET + ",RangeMin,RangeMid,RangeMax" * ranged
         tables = "Predict,PredictAssociation," * bool(column.columns) + "PredictHistogram"

@@ -54,11 +54,7 @@ def _models(objects: Objects) -> Iterator[Row]:
         model, record = entry.definition, entry.record
         if model:
             service, given = model.service, model.parameters
-            targets = [
-                column.name
-                for column in model.columns
-                if any(each.usage.startswith("PREDICT") for each in (column, *column.columns))
-            ]
+            targets = [column.name for column in model.columns if column.holds_prediction]
         else:
             assert record is not None
             service, given = record.algorithm, record.request.get("settings", record.settings)

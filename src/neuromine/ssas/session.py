@@ -1,6 +1,6 @@
 """Run DMX scripts against a store."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,23 +12,27 @@ from neuromine.errors import NeuromineError, suggestion
 from neuromine.insight.progress_bar import progress_report
 from neuromine.ssas import syntax
 from neuromine.ssas.changes.declaring import Declaring
-from neuromine.ssas.changes.filling import Filling
 from neuromine.ssas.changes.keeping import Keeping
 from neuromine.ssas.objects import Objects
 from neuromine.ssas.parser import parse_script
 from neuromine.ssas.queries import Queries
 
-_CHANGES: dict[type, tuple[type, Any]] = {
-    syntax.CreateStructure: (Declaring, Declaring.create_structure),
-    syntax.CreateModel: (Declaring, Declaring.create_model),
-    syntax.CreateFromPMML: (Declaring, Declaring.create_from_pmml),
-    syntax.AddModel: (Declaring, Declaring.add_model),
-    syntax.CopyModel: (Declaring, Declaring.copy_model),
-    syntax.Insert: (Filling, Filling.insert),
-    syntax.Delete: (Keeping, Keeping.delete),
-    syntax.Drop: (Keeping, Keeping.drop),
-    syntax.Rename: (Keeping, Keeping.rename),
-    syntax.Update: (Keeping, Keeping.update),
+
+class _Statements(Declaring, Keeping):
+    """All that change the store."""
+
+
+_CHANGES: dict[type, Callable[[_Statements, Any], str]] = {
+    syntax.CreateStructure: _Statements.create_structure,
+    syntax.CreateModel: _Statements.create_model,
+    syntax.CreateFromPMML: _Statements.create_from_pmml,
+    syntax.AddModel: _Statements.add_model,
+    syntax.CopyModel: _Statements.copy_model,
+    syntax.Insert: _Statements.insert,
+    syntax.Delete: _Statements.delete,
+    syntax.Drop: _Statements.drop,
+    syntax.Rename: _Statements.rename,
+    syntax.Update: _Statements.update,
 }
 
 
@@ -76,9 +80,8 @@ class DMXSession:
             return Result(statement.text, message=run_backup(statement, self.objects))
         trains = isinstance(statement, syntax.Insert | syntax.CopyModel)
         with progress_report(trains) as report:
-            kind, run = _CHANGES[type(statement)]
-            message = run(kind(self.objects, queries, report), statement)
-            return Result(statement.text, message=message)
+            changes = _Statements(self.objects, queries, report)
+            return Result(statement.text, message=_CHANGES[type(statement)](changes, statement))
 
     def _data_source(self, name: str) -> Database:
         if not self.data_sources:

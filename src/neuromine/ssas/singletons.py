@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from neuromine.cases.tables import as_column, as_table, is_frame
 from neuromine.ssas.expressions import Scope
-from neuromine.ssas.rows import stacked
+from neuromine.ssas.rows import as_cell, stacked
 from neuromine.ssas.syntax import Item, Literal, Parameter, Select, Union
 from neuromine.ssas.values import constant
 
@@ -27,16 +27,9 @@ def _cell(item: Item, parameters: Mapping[str, Any]) -> Any:
     node = item.expression
     if isinstance(node, Literal | Parameter):
         value = constant(node, parameters)
-        return _one_list(as_table(value)) if is_frame(value) else as_column([value])
+        return as_cell(as_table(value)) if is_frame(value) else as_column([value])
     if isinstance(node, Select | Union):
-        return _one_list(constant_rows(node, parameters))
+        return as_cell(constant_rows(node, parameters))
     scope = Scope(1, parameters)
     with item.place.blamed():
         return scope.evaluate(scope.selected([item]))[0]
-
-
-def _one_list(rows: pa.Table) -> pa.Array:
-    structs = pa.StructArray.from_arrays(
-        [c.combine_chunks() for c in rows.columns], rows.schema.names
-    )
-    return pa.ListArray.from_arrays([0, len(rows)], structs)

@@ -8,10 +8,7 @@ import pyarrow as pa
 from neuromine.cases.tables import find_column
 from neuromine.errors import suggestion
 from neuromine.ssas.expressions import Scope
-from neuromine.ssas.syntax import (
-    Item,
-    Name,
-)
+from neuromine.ssas.syntax import Item, Name
 from neuromine.ssas.values import Value
 
 

@@ -1,6 +1,6 @@
-"""SystemGetAccuracyResults and SystemGetCrossValidationResults."""
+"""SystemGetAccuracyResults and SystemGetCrossValidationResults, and their Cluster forms."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from neuromine.engines.preparation import prepare
 from neuromine.engines.request import Order
 from neuromine.errors import NeuromineError
 from neuromine.families.registry import algorithm_named
+from neuromine.insight.clusters.fit import fit_estimates
+from neuromine.insight.clusters.membership import Membership
 from neuromine.insight.findings.outcome import SMALLEST_PROBABILITY
 from neuromine.insight.progress_bar import progress_report
 from neuromine.model import Answer, Model, Quantity
@@ -44,15 +46,11 @@ _SCHEMA = pa.schema(
 Measure = tuple[str, str, float | None]
 
 
-# What a clustering model comes to on one partition's cases.
-Fit = Callable[[Question, MiningModel, Model, pa.Table, int], list[dict[str, Any]]]
-
-
 def accuracy(
-    statement: Procedure, objects: Objects, parameters: Mapping[str, Any], fit: Fit | None = None
+    statement: Procedure, objects: Objects, parameters: Mapping[str, Any], *, clusters: bool = False
 ) -> pa.Table:
     asked = question_of(
-        statement, objects, parameters, ("data set",), trained=True, clusters=bool(fit)
+        statement, objects, parameters, ("data set",), trained=True, clusters=clusters
     )
     mask = count_of(asked.counts[0], parameters)
     if not mask & (_TRAINING | _TEST) or mask > _TRAINING | _TEST | _FILTERED:
@@ -70,16 +68,18 @@ def accuracy(
     rows = []
     for each in asked.models:
         own = filtered(cases, each, asked.structure) if mask & _FILTERED else cases
-        rows += (fit or _results)(asked, each, objects.trained(each.name).model, own, 0)
+        rows += (_fit if clusters else _results)(
+            asked, each, objects.trained(each.name).model, own, 0
+        )
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
 def cross_validation(
-    statement: Procedure, objects: Objects, parameters: Mapping[str, Any], fit: Fit | None = None
+    statement: Procedure, objects: Objects, parameters: Mapping[str, Any], *, clusters: bool = False
 ) -> pa.Table:
     """Every model meets the same folds, and learns its encoder afresh in each."""
     asked = question_of(
-        statement, objects, parameters, ("folds", "max cases"), trained=False, clusters=bool(fit)
+        statement, objects, parameters, ("folds", "max cases"), trained=False, clusters=clusters
     )
     structure, cases = asked.structure, asked.cases
     n_folds, most, *_ = (*(count_of(node, parameters) for node in asked.counts), 0)
@@ -102,7 +102,7 @@ def cross_validation(
             try:
                 model = _learned(structure, each, cases.filter(folds != fold), tell)
                 tested = filtered(cases.filter(folds == fold), each, structure)
-                rows += (fit or _results)(asked, each, model, tested, fold + 1)
+                rows += (_fit if clusters else _results)(asked, each, model, tested, fold + 1)
             except NeuromineError as error:
                 raise NeuromineError(f'In fold {fold + 1} of "{each.name}": {error}') from error
     return pa.Table.from_pylist(rows, _SCHEMA)
@@ -139,7 +139,20 @@ def _results(
     return [dict(zip(_SCHEMA.names, (*about, *own), strict=True)) for own in measures]
 
 
-def as_read(asked: Question, each: MiningModel, model: Model, cases: pa.Table) -> pa.Table:
+def _fit(
+    asked: Question, each: MiningModel, model: Model, cases: pa.Table, partition: int
+) -> list[dict[str, Any]]:
+    if not len(cases):
+        return []
+    rows = Membership(model, _as_read(asked, each, model, cases))
+    about = {"ModelName": each.name, "PartitionIndex": partition, "PartitionSize": len(cases)}
+    return [
+        about | {"Test": "Clustering", "Measure": name.title(), "Value": own and own.value}
+        for name, own in fit_estimates(rows).items()
+    ]
+
+
+def _as_read(asked: Question, each: MiningModel, model: Model, cases: pa.Table) -> pa.Table:
     (source, nested), _, _ = lesson_of(asked.structure, replace(each, filter=None), cases)
     children = {name: own.typed_as_nested(name, model.columns) for name, own in nested.items()}
     return model.completed(source.typed_like(model.columns), children, targets=True)
@@ -149,7 +162,7 @@ def _tested(
     asked: Question, each: MiningModel, model: Model, target: Column, cases: pa.Table
 ) -> tuple[Floats, Answer]:
     """Each case's encoded target, and the model's answer."""
-    rows = as_read(asked, each, model, cases)
+    rows = _as_read(asked, each, model, cases)
     [truth] = encode_targets([target], bind(rows, [target]))
     return truth, model.answers(model.encoder.bind(rows))[0][model.targets.index(target)]
 

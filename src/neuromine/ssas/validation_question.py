@@ -12,7 +12,7 @@ from neuromine.ssas.definitions import MiningModel, Structure, named
 from neuromine.ssas.objects import Objects
 from neuromine.ssas.services import finds_clusters
 from neuromine.ssas.syntax import Literal, Name, Node, Procedure
-from neuromine.ssas.values import constant
+from neuromine.ssas.values import argument
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def question_of(
     clusters: bool,
 ) -> Question:
     def value(node: Node) -> Any:
-        return str(node) if isinstance(node, Name) else constant(node, parameters)
+        return argument(node, parameters)
 
     def is_count(node: Node) -> bool:
         """A parameter may spell it as text."""
@@ -88,7 +88,7 @@ def own_name(model: MiningModel, target: str) -> str | None:
     """The target as a model names it, given by that name or the structure's, or as Table(item)."""
     wanted = target.casefold()
     for column in sorted(model.columns, key=lambda column: column.name.casefold() != wanted):
-        if not any(each.usage.startswith("PREDICT") for each in (column, *column.columns)):
+        if not column.holds_prediction:
             continue
         for name in (column.name, column.source):
             if wanted == name.casefold():
@@ -113,6 +113,6 @@ def _predicting(models: list[MiningModel], target: str, *, every: bool) -> list[
     if able and (len(able) == len(models) or not every):
         return able
     unable = [model for model in models if model not in able][: 1 if every else None]
-    targets = [c.name for model in unable for c in model.columns if c.usage.startswith("PREDICT")]
+    targets = [c.name for model in unable for c in model.columns if c.is_predicted]
     who = f'"{unable[0].name}" does not predict' if every else "No model here predicts"
     raise NeuromineError(f'{who} "{target}".{suggestion(target, targets)}')

@@ -13,7 +13,7 @@ from neuromine.cases.tables import find_column
 from neuromine.cases.values import kind_of
 from neuromine.export.sql import dialect_named
 from neuromine.ssas.rows import is_nested
-from neuromine.ssas.syntax import Literal, Node, Parameter
+from neuromine.ssas.syntax import Literal, Name, Node, Parameter
 
 DUCKDB = dialect_named("duckdb")
 
@@ -56,6 +56,11 @@ def constant(node: Node, parameters: Mapping[str, Any]) -> Any:
         )
     value = parameters[name]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def argument(node: Node, parameters: Mapping[str, Any]) -> Any:
+    """A constant, or a name as its text."""
+    return str(node) if isinstance(node, Name) else constant(node, parameters)
 
 
 def literal(value: Any) -> Value:

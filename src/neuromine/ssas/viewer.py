@@ -18,8 +18,8 @@ from neuromine.ssas.attributes import Trained
 from neuromine.ssas.content_attributes import attribute_name
 from neuromine.ssas.objects import Objects
 from neuromine.ssas.rowset_columns import TYPE_CODES, declaration_of
-from neuromine.ssas.syntax import Name, Procedure
-from neuromine.ssas.values import constant
+from neuromine.ssas.syntax import Procedure
+from neuromine.ssas.values import argument
 
 _FIGURES = ("probability_1", "probability_2", "lift_1", "lift_2")
 _SCORES = pa.schema(
@@ -41,10 +41,6 @@ def target_named(model: Model, name: str) -> Column:
     raise NeuromineError(f'The model does not predict "{name}".{suggestion(name, targets)}')
 
 
-def _arguments(statement: Procedure, parameters: Mapping[str, Any]) -> list[Any]:
-    return [str(n) if isinstance(n, Name) else constant(n, parameters) for n in statement.arguments]
-
-
 def _model(statement: Procedure, objects: Objects, name: Any) -> Trained:
     with statement.arguments[0].place.blamed():
         return objects.trained(str(name))
@@ -53,7 +49,7 @@ def _model(statement: Procedure, objects: Objects, name: Any) -> Trained:
 def model_attributes(
     statement: Procedure, objects: Objects, parameters: Mapping[str, Any]
 ) -> pa.Table:
-    arguments = _arguments(statement, parameters)
+    arguments = [argument(node, parameters) for node in statement.arguments]
     if len(arguments) != 1:
         raise statement.name.place.error("GetModelAttributes takes ('model').")
     rows: dict[str, dict[str, Any]] = {}
@@ -77,7 +73,7 @@ def attribute_scores(
     statement: Procedure, objects: Objects, parameters: Mapping[str, Any]
 ) -> pa.Table:
     """The viewer's Variables pane: every value, the strongest first."""
-    arguments = _arguments(statement, parameters)
+    arguments = [argument(node, parameters) for node in statement.arguments]
     if len(arguments) < 2 or len(arguments) % 2:
         raise statement.name.place.error(
             "GetAttributeScores takes ('model', 'target' [, value1, value2 "

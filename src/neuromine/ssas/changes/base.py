@@ -5,9 +5,7 @@ from datetime import UTC, datetime
 
 from neuromine.databases.record import check_name
 from neuromine.errors import NeuromineError
-from neuromine.ssas.definitions import (
-    Structure,
-)
+from neuromine.ssas.definitions import Structure
 from neuromine.ssas.objects import Entry, Objects
 from neuromine.ssas.queries import Queries
 from neuromine.ssas.syntax import Name

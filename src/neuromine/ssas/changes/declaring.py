@@ -1,6 +1,5 @@
 """The statements that add a structure or a model."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -17,15 +16,10 @@ from neuromine.ssas.definitions import (
     structure_columns,
 )
 from neuromine.ssas.services import algorithm_for, finds_clusters, settings_for
-from neuromine.ssas.syntax import Name
-from neuromine.ssas.values import constant
+from neuromine.ssas.values import argument
 from neuromine.training.history import History
 
 _LIMITS = {"PERCENT": 99, "CASES": 2**62, "REPEATABLE": 2**62}
-
-
-def _predicts(columns: Sequence[ModelColumn]) -> bool:
-    return any(c.usage.startswith("PREDICT") or _predicts(c.columns) for c in columns)
 
 
 class Declaring(Filling):
@@ -42,11 +36,11 @@ class Declaring(Filling):
         with options.service.place.blamed():
             algorithm_for(options.service.last)
         for name, node in options.parameters:
-            word = str(node) if isinstance(node, Name) else constant(node, self.queries.parameters)
+            word = argument(node, self.queries.parameters)
             parameters[name.last.upper()] = word
             with name.place.blamed():
                 settings_for(options.service.last, {name.last.upper(): word})
-        if not _predicts(columns) and not finds_clusters(options.service.last):
+        if not (any(c.holds_prediction for c in columns) or finds_clusters(options.service.last)):
             raise statement.name.place.error(
                 "The model needs a column that is PREDICT or PREDICT_ONLY."
             )

@@ -11,10 +11,7 @@ from neuromine.insight.accuracy_text import headline
 from neuromine.ssas import processing, structure_cases, syntax
 from neuromine.ssas.catalog import TEST, Catalog
 from neuromine.ssas.changes.base import Changes, now
-from neuromine.ssas.definitions import (
-    MiningModel,
-    Structure,
-)
+from neuromine.ssas.definitions import MiningModel, Structure
 from neuromine.ssas.parser import parse_script
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element
 
 from neuromine.errors import NeuromineError, listed
+from neuromine.ssas.definitions import CONTENTS, DISTRIBUTIONS, FLAGS, METHODS
 from neuromine.ssas.projects.documents import text
 from neuromine.ssas.projects.files import id_of, name_of
 from neuromine.ssas.projects.quoting import condition, enclosed, named, string
@@ -12,15 +13,12 @@ from neuromine.ssas.projects.views import Binding, View
 
 _KEYWORDS = {
     "Type": ("LONG", "DOUBLE", "TEXT", "DATE", "BOOLEAN"),
-    "Content": (
-        "KEY", "KEY TIME", "KEY SEQUENCE", "DISCRETE", "CONTINUOUS", "DISCRETIZED", "ORDERED",
-        "CYCLICAL",
-    ),
-    "Distribution": ("NORMAL", "LOG_NORMAL", "UNIFORM"),
-    "DiscretizationMethod": ("AUTOMATIC", "EQUAL_AREAS", "CLUSTERS"),
-    "ModelingFlag": ("NOT NULL", "MODEL_EXISTENCE_ONLY", "REGRESSOR"),
+    "Content": (*CONTENTS, "KEY TIME", "KEY SEQUENCE"),
+    "Distribution": DISTRIBUTIONS,
+    "DiscretizationMethod": METHODS,
+    "ModelingFlag": FLAGS,
     "Usage": ("KEY", "INPUT", "PREDICT", "PREDICT_ONLY", "NONE", "IGNORE"),
-}  # fmt: skip
+}
 _NUMBER = r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 
 

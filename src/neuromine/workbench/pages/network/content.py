@@ -8,6 +8,7 @@ from nicegui import ui
 from neuromine.ssas.content import content_rowset
 from neuromine.ssas.content_nodes import DISTRIBUTION, NodeType
 from neuromine.ssas.content_text import named_content
+from neuromine.ssas.trees import TALLIES
 from neuromine.stored_model import StoredModel
 from neuromine.workbench.pages.network.subject import Subject
 from neuromine.workbench.rows import cell_text, rows_grid
@@ -25,11 +26,10 @@ class _Content:
     """Nodes go by their places in the rowset. The first is the root."""
 
     def __init__(self, model: StoredModel) -> None:
-        kept = model.record.scores.get("leaves"), model.evaluate().segments
+        kept = model.record.scores.get(TALLIES), model.evaluate().segments
         rowset = content_rowset(model.model, model.name, "", *kept)
         self._entries = rowset[_ENTRIES]
-        none = pa.repeat(pa.scalar([], self._entries.type), len(rowset))
-        self.rows = named_content(rowset.drop_columns(_ENTRIES).append_column(_ENTRIES, none))
+        self.rows = named_content(rowset, distributions=False)
         self._names = {row["NODE_NAME"]: row["NAME"] for row in self.rows}
         self._children = defaultdict(list)
         for place, row in enumerate(self.rows):
