@@ -188,3 +188,21 @@ def test_folds_take_no_other_model_for_the_original(mine):
     assert (other.record.label, other.network.n_weights) == ("reused@1", line.network.n_weights)
     with pytest.raises(NeuromineError, match="reused@1 again"):
         small.cross_validate(2)
+
+
+def test_a_small_update_is_not_enough_to_shrink_on(mine):
+    mine.train("daily", "rows", "big", ignore="size", algorithm="linear", **QUIET)
+    updated = mine.train("daily", made_rows(5, 2), update=True, **QUIET)
+    with pytest.raises(NeuromineError, match="learned 5 of its"):
+        updated.shrink(0.5, **QUIET)
+
+
+def test_an_imported_shrunk_model_has_no_rows_for_folds(mine, tmp_path):
+    line = mine.train("sent", "rows", "big", ignore="size", algorithm="linear", **QUIET)
+    small = line.shrink(line.network.n_weights - 1, method="magnitude", **QUIET)
+    with neuromine.connect(":memory:") as other:
+        for model in (line, small):
+            model.export(path := tmp_path / f"{model.version}.neuromine")
+            other.import_model(path)
+        with pytest.raises(NeuromineError, match="was imported"):
+            other.model("sent").cross_validate(2)

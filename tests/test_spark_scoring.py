@@ -101,10 +101,10 @@ def test_the_command_writes_a_folder_and_overwrites_only_when_asked(spark, cli, 
 
     from neuromine.engines.spark.writing import Folder
 
-    Folder(spark, "out.csv", True, spark.range(1))
+    Folder(spark, "out.csv", True, "rows.csv", spark.range(1))
     Path("out.csv/part-numbers.csv").write_text("mine")
     with pytest.raises(NeuromineError, match="other files than Spark's"):
-        Folder(spark, "out.csv", True, spark.range(1))
+        Folder(spark, "out.csv", True, "rows.csv", spark.range(1))
 
 
 def test_a_table_is_replaced_only_by_a_whole_one(spark, model, monkeypatch):
@@ -255,17 +255,20 @@ def test_sql_adds_up_many_prototypes_as_an_array(spark, mine):
     assert_agree(model.model, found.to_pydict(), model.predict(rows[:50].sort_by("id")))
 
 
-@pytest.mark.parametrize("given", ["frame", "view"])
-def test_a_cached_frame_does_not_replace_the_folder_that_it_came_from(spark, model, given):
+def test_a_frame_replaces_predictions_but_not_the_folder_that_it_came_from(spark, model):
     folder = str(Path("all rows.parquet").absolute())
     spark.createDataFrame(ROWS).write.parquet(folder)
-    some = spark.read.parquet(folder).limit(5).cache()
-    some.createOrReplaceTempView("some_rows")
-    source = {"frame": some, "view": "some_rows"}[given]
+    some = spark.read.parquet(folder).limit(5)
+    checkpointed = some.localCheckpoint()
+    spark.createDataFrame(some.rdd, some.schema).createOrReplaceTempView("some_rows")
     try:
-        with pytest.raises(NeuromineError, match="holds the source"):
-            model.predict(source, engine="spark", out=folder, replace=True)
+        for source in (checkpointed, "some_rows", some.cache()):
+            with pytest.raises(NeuromineError, match="holds no predictions"):
+                model.predict(source, engine="spark", out=folder, replace=True)
     finally:
         spark.catalog.dropTempView("some_rows")
         some.unpersist()
     assert spark.read.parquet(folder).count() == len(ROWS)
+    for out in ("scored[1].parquet", "scored[1].csv"):
+        model.predict(checkpointed, out=out)
+        assert model.predict(checkpointed, out=out, replace=True)["rows"].to_pylist() == [5]

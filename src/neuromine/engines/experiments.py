@@ -74,7 +74,7 @@ def experiment(
     found = read_source(source, mine.database, first.request.reading)
     children = read_nested(nested, mine.database, first.request.reading)
     prepared = prepare(found, children, first.request, holdout)
-    split = replace(first.split, order_by=prepared.order_by, group_by=prepared.roles.group)
+    split = first.split_of(prepared)
     held = split.held_out(prepared.cases, prepared.assigned)
     training = prepared.cases.filter(~held)
     scored_on = split.description if held.any() else "the training rows"

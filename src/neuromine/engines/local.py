@@ -72,11 +72,10 @@ class Job(Order):
         object.__setattr__(self, "family", family)
         if not isinstance(family.random_state, int | np.integer):
             raise NeuromineError(f"The seed must be a whole number, not {family.random_state!r}.")
-        has_target = any(use.is_target for _, use in self.request.said)
-        if has_target and family.clusters:
+        if self.request.has_target and family.clusters:
             refusal = f"{self.algorithm.lower()} finds clusters, and takes no --target."
             raise NeuromineError(f"{refusal} {family.with_a_target}".strip())
-        if not has_target and not family.clusters:
+        if not self.request.has_target and not family.clusters:
             raise NeuromineError("Name the column to predict with --target (in Python, target=).")
         order_by, group_by = self.request.order_by, self.request.group_by
         group_by = None if self.request.in_time else group_by  # the rows will tell which it is

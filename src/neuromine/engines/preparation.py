@@ -73,9 +73,7 @@ def prepare(
         return _prepared_like(source, nested, request)
     own, of_nested, of_derived = _sorted_out(request.said, names, nested)
     uses = uses_by_name(own, names)
-    order_by, group_by = (
-        next(iter(require_columns(n, names)), None) for n in (request.order_by, request.group_by)
-    )
+    order_by, group_by = request.split_columns(names)
     per = require_columns(request.per, names)
     source = typed_for(source, uses, order_by)
     table, notes = source.table, list(source.notes)
@@ -156,10 +154,7 @@ def _prepared_like(source: Source, nested: Mapping[str, Source], request: Reques
     table = with_derived(table, columns, used, children)
     for column, values in zip(used, bind(table, used), strict=True):
         table = table.set_column(table.schema.get_field_index(column.name), column.name, values)
-    order_by, group_by = (
-        next(iter(require_columns(name, table.schema.names)), None)
-        for name in (request.order_by, request.group_by)
-    )
+    order_by, group_by = request.split_columns(table.schema.names)
     not_null = [(n, u) for n, u in request.said if u.not_null and find_column(n, own.values())]
     Roles(uses_by_name(not_null, table.schema.names)).check_not_null(table)
     usable = np.ones(len(table), bool)

@@ -139,11 +139,7 @@ def with_outcomes(record: Record, model: Model, table: pa.Table) -> pa.Table:
     order_by, group_by, *targets = found
     uses = dict.fromkeys(targets, Use("predict-only"))
     roles = Roles(uses, group_by, series=Timeline(order_by, (group_by,)))
-    return (
-        algorithm_named(record.algorithm)
-        .configured(request["settings"])
-        .targets_to_test(table, roles)
-    )
+    return family_of(record).targets_to_test(table, roles)
 
 
 def read_again(

@@ -1,16 +1,16 @@
 """What the user says of a source's columns. It is kept with a model, to read its rows again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from neuromine.cases.columns import Column, as_tagged, from_tagged
-from neuromine.cases.tables import as_names
+from neuromine.cases.tables import as_names, require_columns
 from neuromine.cases.text import Spelling
 from neuromine.cases.uses import Use, as_pairs, parse_use
 from neuromine.cases.windows import MOST_LAGS, MOST_STEPS, Window, Wish
 from neuromine.databases.record import Record
-from neuromine.databases.sources import Reading
+from neuromine.databases.sources import Reading, nested_sources
 from neuromine.errors import NeuromineError
 from neuromine.families.registry import DEFAULT_ALGORITHM, DEFAULT_WITHOUT_TARGET, algorithm_named
 from neuromine.settings import AUTO, Whole
@@ -44,10 +44,26 @@ class Request:
     def in_time(self) -> bool:
         return bool(self.order or self.wish.horizon)
 
+    @property
+    def has_target(self) -> bool:
+        return any(use.is_target for _, use in self.said)
+
+    @property
+    def usual_algorithm(self) -> str:
+        return DEFAULT_ALGORITHM if self.has_target else DEFAULT_WITHOUT_TARGET
+
+    def split_columns(self, names: Collection[str]) -> tuple[str | None, str | None]:
+        """`order_by` and `group_by`, as a table with these columns spells them."""
+        order_by, group_by = (
+            next(iter(require_columns(name, names)), None)
+            for name in (self.order_by, self.group_by)
+        )
+        return order_by, group_by
+
     def needs_all_rows(self, nested: Any) -> bool:
         """Whether a case depends on other rows than its own."""
         differenced = self.difference or any(use.differenced for _, use in self.said)
-        return bool(self.in_time or differenced or nested)
+        return bool(self.in_time or differenced or nested_sources(nested))
 
     def check_time(self, algorithm: str = "") -> None:
         wanted = f"--algorithm {algorithm}" if self.order else "--horizon"
@@ -55,7 +71,7 @@ class Request:
             raise NeuromineError(f"{wanted} needs the time: name its column with --order-by.")
         if self.order == "episodes" and not self.group_by:
             raise NeuromineError(f"{wanted} needs the episodes: name their column with --group-by.")
-        if self.in_time and not any(use.is_target for _, use in self.said):
+        if self.in_time and not self.has_target:
             raise NeuromineError(f"{wanted} needs a --target.")
         for key, value in self.wish._asdict().items():
             name = key.replace("_", "-")
@@ -102,7 +118,7 @@ class Request:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Request":
         said = [(n, Use(**u | {"order": tuple(u.get("order", ()))})) for n, u in data["said"]]
-        wish = {"keep_ends": True} | data.get("wish", {})  # as all did before there was a choice
+        wish = {"keep_ends": True} | data.get("wish", {})  # a record without it kept them
         return cls(
             tuple(said),
             data["difference"],
@@ -152,9 +168,7 @@ class Order:
         """Any of the `options` that are not about the columns or the file are settings."""
         settings = {**(settings or {}), **{k: v for k, v in options.items() if k not in OPTIONS}}
         request = Request.of(options)
-        has_target = any(use.is_target for _, use in request.said)
-        usual = DEFAULT_ALGORITHM if has_target else DEFAULT_WITHOUT_TARGET
-        algorithm = algorithm or usual
+        algorithm = algorithm or request.usual_algorithm
         if algorithm.lower() != AUTO:
             family = algorithm_named(algorithm).family
             request = replace(request, order=family.order)

@@ -15,7 +15,7 @@ from neuromine.engines.request import Order
 from neuromine.errors import NeuromineError, listed
 from neuromine.families import suitability
 from neuromine.families.base import Family, Fitted
-from neuromine.families.registry import ALGORITHMS, DEFAULT_ALGORITHM, DEFAULT_WITHOUT_TARGET
+from neuromine.families.registry import ALGORITHMS
 from neuromine.insight.summary import number_text
 from neuromine.insight.trials import RACE, entrant_text
 from neuromine.search.arena import Arena, Trial
@@ -44,9 +44,7 @@ def check_shared(settings: Mapping[str, Any]) -> None:
 class Race:
     def __init__(self, order: Order) -> None:
         check_shared(order.settings)
-        has_target = any(use.is_target for _, use in order.request.said)
-        usual = DEFAULT_ALGORITHM if has_target else DEFAULT_WITHOUT_TARGET
-        self._job = local.Job(**vars(replace(order, algorithm=usual)))
+        self._job = local.Job(**vars(replace(order, algorithm=order.request.usual_algorithm)))
 
     def __call__(
         self, source: Source, nested: Mapping[str, Source], report: Report

@@ -94,7 +94,7 @@ class Deciding(Judging):
             # Not by name: scores travel in model files, and a path or a query may be private.
             tested_on = "rows given for the threshold"
             tested_on += ", from the source that it was trained on" * bool(self._flattery(rows))
-            return self.model, self._tested(rows, nested, reading), tested_on, ({}, [])
+            return self.model, self._typing(nested, reading)(rows), tested_on, ({}, [])
         try:
             replay = self._unchanged_replay(reading.max_memory)
         except NeuromineError as error:

@@ -27,6 +27,8 @@ from neuromine.stored_model.judging import Judging
 from neuromine.stored_model.testing import Testing
 from neuromine.training.history import Progress, Report
 
+_FEWEST_OF_AN_UPDATE = 100
+
 
 class Shrinking(Judging):
     @property
@@ -76,6 +78,7 @@ class Shrinking(Judging):
                     f"These are not the rows that {self.record.label} learned from, so its holdout "
                     "cannot be kept apart. Give them as the SOURCE, or train it again."
                 )
+            self._check_enough(len(replay.training))
             settings = replace(settings, **self._own_outputs(method))
             fitted = Shrinker(settings, method, report).shrink(self.model, replay.training, budget)
             report(Progress("Testing", 1))
@@ -94,8 +97,17 @@ class Shrinking(Judging):
                 f"{label} {kind}, and cannot be shrunk. Train it again with --set hidden=8."
             )
 
+    def _check_enough(self, n_rows: int) -> None:
+        """Fitted to a small update's rows, it would seem to lose nothing, and be ruined."""
+        if n_rows < min(_FEWEST_OF_AN_UPDATE, self.record.rows_trained):
+            raise NeuromineError(
+                f"The last update of {self.record.label} learned {n_rows:,} of its "
+                f"{self.record.rows_trained:,} rows, and shrinking takes {_FEWEST_OF_AN_UPDATE}. "
+                "Shrink an earlier version, or wait for a larger update."
+            )
+
     def _recipe(self) -> tuple[Testing, list[Sequel]]:
-        if not (made := self.shrinkage):
+        if not (made := self.shrinkage) or not self.record.request:  # imported, with no rows
             return super()._recipe()
         found = self._store.find(made.original) and self._store.load(made.original)
         if not found or not self._came_from(*found):

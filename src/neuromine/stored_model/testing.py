@@ -154,9 +154,6 @@ class Testing(Handle):
             return []
         return [f"{self.record.label} was trained on this source, so the scores flatter it."]
 
-    def _tested(self, rows: Source, nested: Any, reading: Reading) -> pa.Table:
-        return self._typing(nested, reading)(rows)
-
     def _typing(self, nested: Any, reading: Reading) -> Typing:
         """Gives rows as the model reads them, with those of its targets that can be worked out."""
         model, children = self.model, self._children(nested, reading, *self.model.targets)

@@ -4,6 +4,7 @@ from typing import Any
 
 from neuromine.cases.columns import Nested
 from neuromine.cases.tables import is_spark_frame
+from neuromine.databases.sources import nested_sources
 from neuromine.engines.local import Job
 from neuromine.engines.request import Order, Request
 from neuromine.errors import NeuromineError, listed
@@ -53,7 +54,7 @@ def check_request(request: Request, nested: Any) -> None:
 
 def check_scorable(model: Model, label: str, nested: Any) -> None:
     origins = [column.origin for column in model.needed if column.origin]
-    if origins or nested:
+    if (nested := nested_sources(nested)) or origins:
         tables = nested or any(isinstance(origin, Nested) for origin in origins)
         raise NeuromineError(
             f"--engine spark scores each row by itself, so it cannot give {label} "

@@ -61,6 +61,6 @@ def predict(
             count = written(frame, Table(session, into, replace, source))
             return pa.table({"table": [into], "rows": [count]})
         if out is not None:
-            count = written(frame, Folder(session, os.fspath(out), replace, frame))
+            count = written(frame, Folder(session, os.fspath(out), replace, source, frame))
             return pa.table({"folder": [os.fspath(out)], "rows": [count]})
         return frame

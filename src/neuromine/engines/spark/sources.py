@@ -65,6 +65,16 @@ def names_a_table(source: Any) -> bool:
     )
 
 
+def names_a_path(source: Any) -> bool:
+    is_sql = isinstance(source, str) and (is_query(source) or names_a_table(source))
+    return not (is_sql or is_spark_frame(source))
+
+
+def path_pattern(text: str) -> str:
+    """Spark reads a path as a glob."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", _located(text))
+
+
 def hadoop_path(session: SparkSession, text: str) -> tuple[Any, Any]:
     """With its file system. Only Hadoop's own classes know every one that Spark can reach."""
     context: Any = session.sparkContext
@@ -99,7 +109,7 @@ def _of_path(cluster: Cluster, text: str, reading: Reading) -> Rows:
     here = not _URL.match(text)
     if here and not os.path.exists(text):
         raise NeuromineError(f'Cannot read "{text}": there is no such file or folder.')
-    pattern = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", _located(text))
+    pattern = path_pattern(text)
     files, has_keys = _listing(cluster.session, text, pattern)
     name = str(Path(text).absolute()) if here else text
     location = name if here and Path(name).is_file() else None

@@ -18,7 +18,7 @@ from neuromine.databases.files.writing import delimited_lines
 from neuromine.databases.user_tables import name_parts
 from neuromine.engines.spark.cluster import explained, mapped
 from neuromine.engines.spark.session import is_ours
-from neuromine.engines.spark.sources import hadoop_path, names_a_table
+from neuromine.engines.spark.sources import hadoop_path, names_a_path, names_a_table, path_pattern
 from neuromine.engines.spark.tasks import Batches
 from neuromine.errors import NeuromineError
 from neuromine.export.sql import dialect_named
@@ -30,7 +30,9 @@ _SPARKS_OWN = re.compile(r"\.?(part-\d{5,}-.*[\da-f]{8}-[\da-f-]{27}.*|_SUCCESS(
 class Folder:
     """`--out`: a part for each partition, as Spark writes. It is checked when it is made."""
 
-    def __init__(self, session: SparkSession, name: str, replace: bool, source: DataFrame) -> None:
+    def __init__(
+        self, session: SparkSession, name: str, replace: bool, source: Any, scored: DataFrame
+    ) -> None:
         self._name, self._replace = name, replace
         self._is_csv = name.rstrip("/").lower().endswith(".csv")
         if not self._is_csv and not name.rstrip("/").lower().endswith(".parquet"):
@@ -39,8 +41,25 @@ class Folder:
             self._path, self._files = hadoop_path(session, name)
             self._check()
             own = self._path.toUri().getPath() + "/"
-            if any(f"{unquote(urlparse(f).path)}/".startswith(own) for f in _files_of(source)):
+            if any(f"{unquote(urlparse(f).path)}/".startswith(own) for f in scored.inputFiles()):
                 raise self._refusal("it holds the source. Name another.")
+            # A cache, a checkpoint or an RDD hides the files that a frame or a view came from.
+            if not names_a_path(source) and not self._may_go(session, scored.columns[-1]):
+                raise self._refusal(
+                    "it holds no predictions, and Spark cannot rule out that it holds the source. "
+                    "Name another, or delete it first."
+                )
+
+    def _may_go(self, session: SparkSession, added: str) -> bool:
+        """Whether it is empty, or has a column that scoring has `added`, as no source can."""
+        if not self._files.exists(self._path) or not len(self._files.listStatus(self._path)):
+            return True
+        pattern, read = path_pattern(self._name), session.read
+        if self._is_csv:
+            names = read.csv(pattern, header=True, escape='"').columns
+        else:
+            names = read.parquet(pattern).columns
+        return added in names
 
     def _check(self) -> None:
         files, path = self._files, self._path
@@ -81,17 +100,6 @@ class Folder:
 
     def _refusal(self, problem: str) -> NeuromineError:
         return NeuromineError(f'Cannot write "{self._name}": {problem}')
-
-
-def _files_of(frame: DataFrame) -> Iterator[str]:
-    """`inputFiles` stops at a cache, so the plan is also read as it was before caches went in."""
-    yield from frame.inputFiles()
-    leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
-    for leaf in map(leaves.apply, range(leaves.size())):
-        if leaf.nodeName() == "LogicalRelation":
-            relation = leaf.relation()
-            if relation.getClass().getSimpleName() == "HadoopFsRelation":
-                yield from relation.inputFiles()
 
 
 def _as_csv(names: list[str], batches: Batches) -> Iterator[pa.RecordBatch]:

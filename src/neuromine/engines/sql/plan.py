@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from neuromine.cases.columns import Column, as_tagged
 from neuromine.cases.roles import Roles, assign_by_facts, uses_by_name
-from neuromine.cases.tables import check_names, require_columns
+from neuromine.cases.tables import check_names
 from neuromine.cases.values import kind_of, plain_type
 from neuromine.databases.connection import Session
 from neuromine.databases.record import Record
@@ -161,10 +161,7 @@ def _splitting(
     request, found = job.request, session.schema_of(relation)
     check_names(found.names)
     uses = uses_by_name(request.said, found.names)
-    order_by, group_by = (
-        next(iter(require_columns(name, found.names)), None)
-        for name in (request.order_by, request.group_by)
-    )
+    order_by, group_by = request.split_columns(found.names)
     rows_sql = f"{relation} AS {SOURCE}"
     n_rows = int(one_row(session, f"SELECT COUNT(*) AS n FROM {rows_sql}")[0])
     if not n_rows:

@@ -6,6 +6,7 @@ from typing import Any
 
 from neuromine.cases.roles import Assigned
 from neuromine.cases.uses import Use
+from neuromine.databases.sources import nested_sources
 from neuromine.engines.local import Job
 from neuromine.engines.request import Order, Request
 from neuromine.engines.sql.control import Control
@@ -97,7 +98,11 @@ def described_settings(algorithm: str) -> list[dict[str, Any]]:
 
 def _check_request(request: Request, nested: Any) -> None:
     several = sum(use.is_target for _, use in request.said) > 1
-    options = {"--nested": nested, "--difference": request.difference, "--per": request.per}
+    options = {
+        "--nested": nested_sources(nested),
+        "--difference": request.difference,
+        "--per": request.per,
+    }
     options["--horizon"] = request.wish.horizon
     refused = [name for name, value in options.items() if value]
     refused += [
