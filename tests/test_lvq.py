@@ -126,3 +126,10 @@ def test_a_quantity_is_refused_by_name():
     family = LVQClassifier()
     with pytest.raises(NeuromineError, match='"price" is a quantity'):
         family.learn(family.prepare(table, Roles({"price": Use("predict-only")})))
+
+
+@pytest.mark.parametrize("scale", [1e25, 1e-25])
+def test_distances_that_float32_cannot_hold_are_refused(scale):
+    x = np.random.default_rng(0).normal(size=(100, 1))
+    with pytest.raises(NeuromineError, match='"x0", spans'):
+        LVQClassifier(encoding="none").fit(x * scale, x[:, 0] > 0)

@@ -11,6 +11,7 @@ import pytest
 import neuromine
 from neuromine import NeuromineError
 from neuromine.families.settling.estimators import BoltzmannMachine, Hopfield
+from neuromine.families.settling.hopfield import MEMORIES
 from neuromine.families.settling.learning import Weights
 from neuromine.insight.charts.network_graph import legible_part
 from neuromine.network.forward import Forward
@@ -215,3 +216,16 @@ def test_a_holdout_that_does_not_fit_costs_no_stored_pattern():
         )
         few = mine.train("few", stored, algorithm="hopfield", memories=25, seed=0).record
         assert few.holds_rows and not few.learned_holdout
+
+
+def test_every_pattern_is_stored_however_many_copies_come_before_it(monkeypatch):
+    monkeypatch.setattr("neuromine.families.settling.hopfield._MOST_CELLS", 120 * 100)
+    stored = patterns(55, 120)
+    network = Hopfield(random_state=0).fit(stored.repeat(5, axis=0)).network_
+    assert {*map(tuple, 2 * network.matrix(MEMORIES) - 1)} == {*map(tuple, stored)}
+
+
+def test_recalled_text_may_be_longer_than_any_in_the_probe():
+    stored = np.array([["yes", "a long word", "aaa", "bbb"], ["no", "x", "c", "d"]] * 20)
+    recalled = Hopfield().fit(stored).recall(np.array([["yes", "x", "aaa", "bbb"]]))
+    assert recalled.dtype.kind == "U" and recalled.tolist() == stored[:1].tolist()

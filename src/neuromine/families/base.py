@@ -169,6 +169,11 @@ class Family:
     def check_settings(self) -> None:
         for name, declaration in declared(self).items():
             declaration.check(getattr(self, name))
+        if self.clusters and self.inputs == "tree":
+            raise NeuromineError(
+                "inputs=tree chooses columns by a target, and this algorithm takes none. "
+                "Use --ignore."
+            )
 
     def prepare(self, table: pa.Table, roles: Roles, weights: Floats | None = None) -> Lesson:
         """Fit the encoder to rows that each have a target, and encode them.

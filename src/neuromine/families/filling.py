@@ -158,10 +158,12 @@ def put_back(X: Any, table: pa.Table, filled: Sequence[Filled]) -> Any:
     if isinstance(X, pa.Table | dict):
         whole = whole.rename_columns([str(name) for name in getattr(X, "column_names", X)])
         return whole if isinstance(X, pa.Table) else whole.to_pydict()
-    array = np.array(X, dtype=None if hasattr(X, "dtype") else object)
+    is_array = hasattr(X, "dtype")
+    is_text = is_array and X.dtype.kind == "U"  # whose width would cut a longer value short
+    array = np.array(X, dtype=None if is_array and not is_text else object)
     for place, each in zip(places, filled, strict=True):
         array[each.rows, place] = whole.column(place).take(each.rows).to_pylist()
-    return array if hasattr(X, "dtype") else array.tolist()
+    return array.astype(str) if is_text else array if is_array else array.tolist()
 
 
 def _into_pandas(frame: Any, whole: pa.Table, places: list[int], filled: Sequence[Filled]) -> Any:

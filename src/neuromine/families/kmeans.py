@@ -23,14 +23,16 @@ SIGMAS = (1e-15, 1e15)
 
 def check_scale(lesson: Lesson) -> None:
     """Squared distances must fit in float32, as they do under any encoding but none."""
-    span = np.ptp(lesson.cases.fields, axis=1).max()
-    for _, coding in lesson.encoder.numbers if lesson.stream else ():
+    encoder, spans = lesson.encoder, np.ptp(lesson.cases.fields, axis=1)
+    for field, (_, coding) in enumerate(encoder.numbers if lesson.stream else ()):
         if (coding.centre, coding.scale) == (0, 1):  # the sample may lack its ends
-            span = max(span, coding.most - coding.least)
-    if span and not _SPANS[0] < span < _SPANS[1]:
+            spans[field] = max(spans[field], coding.most - coding.least)
+    if (span := spans.max()) and not _SPANS[0] < span < _SPANS[1]:
+        widest = encoder.columns[encoder.field_owners[spans.argmax()]].name
         raise NeuromineError(
-            f"The inputs span {span:.3g}, and this algorithm measures distances only from "
-            f'{_SPANS[0]:g} to {_SPANS[1]:g}. Use encoding="auto", which scales them.'
+            f'The widest input, "{widest}", spans {span:.3g}, and this algorithm measures '
+            f'distances only from {_SPANS[0]:g} to {_SPANS[1]:g}. Use encoding="auto", which '
+            "scales them."
         )
 
 

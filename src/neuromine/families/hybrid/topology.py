@@ -38,7 +38,7 @@ def described(topology: Any) -> dict[str, Any]:
     if isinstance(topology, Mapping):
         return {k: deepcopy({**v}) if isinstance(v, Mapping) else v for k, v in topology.items()}
     text = os.fspath(topology)
-    inline, path = text.lstrip().startswith("{"), Path(text)
+    inline, path = text.lstrip().startswith("{"), Path(os.path.expanduser(text))
     try:
         if inline:
             return dict(tomllib.loads(f"topology = {text}")["topology"])
@@ -46,11 +46,11 @@ def described(topology: Any) -> dict[str, Any]:
             raise NeuromineError(
                 f'The topology "{text}" must be a .toml file, or be written out as {_EXAMPLE}.'
             )
-        if not path.expanduser().is_file():
+        if not path.is_file():
             raise NeuromineError(f'There is no topology file "{text}".')
-        if path.expanduser().stat().st_size > _MOST_BYTES:
+        if path.stat().st_size > _MOST_BYTES:
             raise NeuromineError(f'The topology "{text}" is over {_MOST_BYTES:,} bytes long.')
-        return tomllib.loads(path.expanduser().read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
         raise NeuromineError(f'The topology "{text}" cannot be read as TOML: {error}.') from None
 

@@ -10,15 +10,16 @@ import pyarrow as pa
 from neuromine.cases.columns import Column, NumberCoding
 from neuromine.cases.roles import Assigned
 from neuromine.families.base import Family
+from neuromine.families.kmeans import check_scale
 from neuromine.families.kohonen import learning
 from neuromine.families.kohonen.grid import GRIDS, HEXAGONAL, Shape
 from neuromine.families.kohonen.layers import SegmentedMap
 from neuromine.families.kohonen.learning import MatrixRun, Schedule, TrainedMap, train_map
-from neuromine.families.kohonen.rules import WIDEST_SPAN, Hits, Won, check_spans
+from neuromine.families.kohonen.rules import Hits, Won
 from neuromine.families.kohonen.segments import MOST_AUTO_SEGMENTS, segments_of
 from neuromine.families.kohonen.streaming import StreamRun
 from neuromine.families.lesson import Lesson
-from neuromine.families.prototypes import Singles, dense_inputs, input_layer
+from neuromine.families.prototypes import Singles, input_layer, spelt_out
 from neuromine.model import Model
 from neuromine.network.layers import Floats, Network
 from neuromine.settings import AUTO, Amount, OneOf, Whole, setting
@@ -116,6 +117,7 @@ class Kohonen(Family):
 
     @one_blas_thread()
     def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
+        check_scale(lesson)
         trained, hits, centre = self._mapped(lesson, report)
         segments = segments_of(trained.grid, trained.weights, hits, _unless_auto(self.segments))
         found = SegmentedMap(trained.grid, trained.weights + centre, segments)
@@ -169,12 +171,10 @@ def _unless_auto(value: Any) -> Any:
 
 def _centred_inputs(lesson: Lesson) -> tuple[Singles, Floats]:
     """Unscaled numbers far from zero would lose their differences in float32."""
-    fields, plain = lesson.cases.fields.copy(), lesson.encoder.n_plain
-    centre = np.zeros(len(lesson.encoder.labels))
-    centre[:plain] = fields[:plain].mean(axis=1)
-    fields[:plain] -= centre[:plain, None]
-    check_spans(np.ptp(fields[:plain], axis=1) > WIDEST_SPAN, lesson.encoder)
-    return dense_inputs(replace(lesson, cases=replace(lesson.cases, fields=fields))), centre
+    encoder, fields = lesson.encoder, lesson.cases.fields
+    centre = np.zeros(len(encoder.labels))
+    centre[: encoder.n_plain] = fields[: encoder.n_plain].mean(axis=1)
+    return spelt_out(encoder, fields, centre=centre), centre
 
 
 def copies_rows(weights: Floats, hits: Hits) -> bool:

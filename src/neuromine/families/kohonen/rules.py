@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuromine.cases.encoder import Encoder
-from neuromine.errors import NeuromineError
 from neuromine.families.kohonen.grid import Grid
 from neuromine.families.prototypes import Singles, nearest
 from neuromine.kernels.maps import UNITS_PER_BLOCK, add_to_winners, present_cases
@@ -16,15 +14,6 @@ from neuromine.network.layout import aligned_zeros, rounded_up
 # The units that fill up the last block lie this far from the data, and so never win.
 _FAR = 1e15
 _LEAST_PULL = 1e-200
-WIDEST_SPAN = 1e12
-
-
-def check_spans(too_wide: NDArray[np.bool_], encoder: Encoder) -> None:
-    for place in np.flatnonzero(too_wide):
-        raise NeuromineError(
-            f'"{encoder.labels[place]}" spans over {WIDEST_SPAN:g}, which is too wide for '
-            "a map unless it is scaled. Leave its encoding at auto."
-        )
 
 
 class Hits(NamedTuple):

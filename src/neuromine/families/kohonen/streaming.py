@@ -16,7 +16,7 @@ from neuromine.families.kohonen.learning import (
     signed,
     widest_directions,
 )
-from neuromine.families.kohonen.rules import WIDEST_SPAN, Hits, Won, check_spans
+from neuromine.families.kohonen.rules import Hits, Won
 from neuromine.families.lesson import Lesson
 from neuromine.families.passes import Passes
 from neuromine.families.prototypes import dense_blocks, spelt_out
@@ -35,11 +35,9 @@ class StreamRun(Run):
     ) -> None:
         super().__init__(lesson.n_rows, threads, max_seconds, report)
         self._encoder, self._passes = lesson.encoder, Passes(lesson)
-        usual = np.median(lesson.cases.fields[: lesson.encoder.n_plain], axis=1)
-        sums, weight, strays = self._passes.summed(
-            partial(_totals, self._encoder, usual), "mean", tell=self._telling("Finding the centre")
+        sums, weight = self._passes.summed(
+            partial(_totals, self._encoder), "sums", tell=self._telling("Finding the centre")
         )
-        check_spans(strays > 0, self._encoder)
         # Rounded, so that the order of the sum leaves no trace.
         self.centre = (sums / weight).astype(np.float32).astype(np.float64)
 
@@ -106,14 +104,13 @@ class StreamRun(Run):
         return np.asarray(state["units"])
 
 
-def _totals(encoder: Encoder, usual: Floats, cases: Cases) -> tuple[Floats, float, Floats]:
-    """Each input's weighted sum, the weight, and how many values are too far from the `usual`."""
+def _totals(encoder: Encoder, cases: Cases) -> tuple[Floats, float]:
+    """Each input's weighted sum, and the weight."""
     plain, sums = cases.fields[: encoder.n_plain], []
     for shares, states in zip(encoder.groups, cases.fields[encoder.n_plain :], strict=True):
         weights = np.bincount(states.astype(np.int64), cases.weights, len(shares) + 1)
         sums.append(weights[:-1] + weights[-1] * shares)
-    strays = (np.abs(plain - usual[:, None]) > WIDEST_SPAN).sum(axis=1)
-    return np.concatenate([plain @ cases.weights, *sums]), cases.weights.sum(), strays
+    return np.concatenate([plain @ cases.weights, *sums]), cases.weights.sum()
 
 
 def _scatter(encoder: Encoder, centre: Floats, basis: Floats, cases: Cases) -> tuple[Floats, float]:

@@ -9,6 +9,7 @@ from neuromine.cases.columns import StateCoding
 from neuromine.errors import NeuromineError
 from neuromine.families import subnetworks
 from neuromine.families.base import Family
+from neuromine.families.kmeans import check_scale
 from neuromine.families.lesson import Lesson
 from neuromine.families.lvq.codebook import Codebook, Prototypes, Shares, fitted_sharpness
 from neuromine.families.lvq.learning import LEARNER, Learned, Pass, Rows, Run, falling
@@ -79,6 +80,7 @@ class LVQ(Family):
         return [part._replace(targets=[number]) for part in shared for number in part.targets]
 
     def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
+        check_scale(lesson)
         n_rows = lesson.n_rows
         usual = min(_MOST_EPOCHS, max(2, round(_ROWS_PRESENTED / n_rows)))
         passes = self._passes(_unless_auto(self.epochs, usual), self.learning_rate)

@@ -73,11 +73,13 @@ class HopfieldMemory(Settling):
         count, random = _MOST_CELLS // len(units), np.random.default_rng(lesson.seed)
         fields, weights = lesson.cases.fields[:, :count], lesson.cases.weights[:count]
         shares, values = units.shares(fields, weights), units.values(fields)
-        rows = np.where(np.isnan(values), shares.astype(np.float32), values)
+        rows = _filled(values, shares)
         report(Progress("Storing patterns", 0.0))
-        firsts = equal_rows(rows)[0]
-        whole = len(firsts) <= self.most_rows_stored(len(units))
-        centres = rows[firsts] if whole else self._centres(rows, weights, len(firsts), random)
+        firsts = equal_rows(lesson.cases.fields.T)[0]  # of every row: the sample may lack some
+        if whole := len(firsts) <= self.most_rows_stored(len(units)):
+            centres = _filled(units.values(lesson.cases.fields[:, firsts]), shares)
+        else:
+            centres = self._centres(rows, weights, len(firsts), random)
         patterns = hardened(units, centres - 0.5)
         if not whole and self.memories == AUTO:
             patterns = _well_apart(patterns, units)
@@ -134,6 +136,10 @@ class HopfieldMemory(Settling):
         order = random.permutation(len(rows))
         rows, weights = rows[order], weights[order]
         return means(rows, grouped(rows, weights, count, self.threads), weights)
+
+
+def _filled(values: NDArray, shares: Floats) -> NDArray:
+    return np.where(np.isnan(values), shares.astype(values.dtype), values)
 
 
 def _well_apart(patterns: Floats, units: Units) -> Floats:
