@@ -18,17 +18,17 @@ from neuromine.insight import metrics
 from neuromine.insight.accuracy_text import verdict
 from neuromine.insight.curves import densities, ranking
 from neuromine.insight.drift import drift, summaries
-from neuromine.insight.intervals import wilson
+from neuromine.insight.intervals import Estimate, noise_of, wilson
 from neuromine.insight.scores import Scores
 
 QUICK = {"epochs": 15, "hidden": 8, "members": 2, "progress": False}
 
 
-def simulated(kind, random, n, size):
-    """Estimates on `n` rows, which come in groups of `size` that are much alike."""
-    groups = np.arange(n) // size
+def simulated(kind, random, sizes):
+    """Estimates on rows that come in groups of these sizes, within which they are much alike."""
+    groups, n = np.repeat(np.arange(len(sizes)), sizes), sum(sizes)
     x, luck = (
-        (random.normal(size=n // size)[groups] + random.normal(size=n)) / 2**0.5 for _ in range(2)
+        (random.normal(size=len(sizes))[groups] + random.normal(size=n)) / 2**0.5 for _ in range(2)
     )
     if kind == "quantity":
         truth = x + luck
@@ -37,17 +37,41 @@ def simulated(kind, random, n, size):
         truth, p = (x + luck > 0.7).astype(int), stats.norm.cdf(x - 0.7)
         found = metrics.class_estimates(truth, np.column_stack([1 - p, p]), p > 0.5)
     rarer_rows = min(np.count_nonzero(truth), np.count_nonzero(truth == 0))
-    return found, n, rarer_rows, groups if size > 1 else None
+    return found, n, rarer_rows, groups if n > len(sizes) else None
 
 
 @pytest.mark.parametrize("kind", ["classes", "quantity"])
-@pytest.mark.parametrize(("n", "size"), [(200, 1), (800, 20)])
-def test_intervals_hold_the_true_score_19_times_in_20(kind, n, size):
+@pytest.mark.parametrize(
+    ("sizes", "most"),
+    [([1] * 200, 0.985), ([20] * 40, 0.985), ([20] * 5, 1), ([100, 40, 25, 20, 10, 10, 5], 1)],
+)
+def test_intervals_hold_the_true_score_19_times_in_20(kind, sizes, most):
     random = np.random.default_rng(0)
-    true = metrics.values_of(simulated(kind, random, 500_000, 1)[0])
-    runs = [metrics.intervals_of(*simulated(kind, random, n, size)) for _ in range(500)]
+    true = metrics.values_of(simulated(kind, random, [1] * 200_000)[0])
+    runs = [metrics.intervals_of(*simulated(kind, random, sizes)) for _ in range(500)]
     for name, value in true.items():
-        assert 0.92 < np.mean([run[name][0] <= value <= run[name][1] for run in runs]) < 0.985, name
+        held = [low <= value <= high for run in runs if run[name] for low, high in [run[name]]]
+        assert 0.92 < np.mean(held) <= most, name
+
+
+def test_the_error_of_a_mean_is_the_jackknifes_by_row_or_by_lot():
+    groups = np.repeat([0, 2, 3, 7, 8], [50, 3, 20, 9, 1])
+    values = np.random.default_rng(0).exponential(size=len(groups))
+    left = np.array([values[groups != each].mean() for each in np.unique(groups)])
+    by_row = noise_of(Estimate.mean_of(values).parts, groups)
+    assert by_row.error == pytest.approx((0.8 * ((left - values.mean()) ** 2).sum()) ** 0.5)
+    lots = Estimate.by_lot(np.bincount(groups, values), np.bincount(groups))
+    assert noise_of(lots.parts, None, lots.cases) == pytest.approx(by_row)
+
+
+def test_too_few_groups_get_no_interval_and_the_verdict_says_so(mine):
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    rows = pa.table({"shop": np.arange(400) // 20, "x": x, "y": x + noise / 2})
+    model = mine.train("m", rows, "y", group_by="shop", **QUICK)
+    one, four, five = (model.evaluate(rows[: 20 * shops]) for shops in (1, 4, 5))
+    assert four.table["low"].null_count == len(four.table) and "no intervals" in str(four)
+    assert all(five.targets["y"].intervals.values()) and "no intervals" not in str(five)
+    assert "may be no better than the no-skill baseline" in str(one)
 
 
 def test_wilson_is_scipys():

@@ -11,6 +11,9 @@ from quick import ROW_BY_ROW, targets_for
 
 import neuromine
 from neuromine import NeuromineError
+from neuromine.insight.findings.outcome import Outcome
+from neuromine.insight.findings.reasons import Reasons
+from neuromine.insight.findings.texts import reasons_text
 
 pytestmark = pytest.mark.in_memory
 
@@ -107,3 +110,22 @@ def test_from_the_command_line(cli, mine, customers, monkeypatch):
     assert out.count("outside the training range") == 1
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     assert "The first 10 of 300 rows" in cli("reasons", "m", "t", *db)[1]
+
+
+def test_a_place_that_several_walks_pass_is_worked_out_once(mine, monkeypatch):
+    flags = np.random.default_rng(0).integers(2, size=(4, 400))
+    rows = pa.table(dict(zip("abcd", flags, strict=True)))
+    model = mine.train("m", rows.append_column("y", [flags[0] + flags[1:].prod(0) / 3]), "y")
+    reasons = Reasons(probe := model.findings().probe, 64)
+    asked, answer = [], Outcome.__call__
+    monkeypatch.setattr(Outcome, "__call__", lambda o, x: asked.append(x.shape[1]) or answer(o, x))
+    [effects] = reasons.contributions(probe.fields[:, :1], np.zeros(1, int))
+    assert sum(asked) <= 2**4
+    assert effects.sum() + reasons.average == pytest.approx(probe.outcome(probe.fields[:, :1])[0])
+
+
+def test_a_source_column_named_state_does_not_make_a_quantity_a_probability(mine):
+    size = np.random.default_rng(0).uniform(50, 200, 200)
+    homes = pa.table({"size": size, "price": 3 * size, "state": ["WA", "OR"] * 100})
+    reasons = mine.train("m", homes, "price", epochs=5).reasons(homes[:3])
+    assert "%" not in reasons_text(reasons, "", 10)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuromine.errors import printable
+from neuromine.insight.intervals import FEWEST_GROUPS
 from neuromine.insight.metrics import loss_name
 from neuromine.insight.scores import NETWORK, Scores
 from neuromine.insight.summary import aligned, number_text
@@ -111,12 +112,15 @@ def _sentences(scores: Scores) -> list[str]:
         else:
             worse.append(f"{rival}, whose {measure} is {gain_text(theirs, ours)} lower")
     alike = f"these rows cannot tell their {measure} apart"
+    too_few = bool(scores.intervals) and not any(scores.intervals.values())
+    relation = "may be no better" if too_few else "is no better"
     sentences = [
         (worse, f"The network does worse than {', and than '.join(worse)}."),
-        (level, f"The network is no better than {' or '.join(level)}: {alike}."),
+        (level, f"The network {relation} than {' or '.join(level)}: {alike}."),
         (better, f"The network's {measure} is {_joined(better)}."),
+        (too_few, f"There are no intervals, as they need {FEWEST_GROUPS} rows or groups of rows."),
     ]
-    return [sentence for rivals, sentence in sentences if rivals]
+    return [sentence for applies, sentence in sentences if applies]
 
 
 def _joined(parts: list[str]) -> str:

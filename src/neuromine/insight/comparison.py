@@ -100,8 +100,10 @@ class Comparison:
         lowest, measure = models[best].metrics[loss] or 0.0, metric_heading(loss)
         for model, margin in self.margins.get(target, {}).items():
             own = models[model].metrics[loss] or 0.0
-            by = metric_text(loss, own - lowest) + f" ± {metric_text(loss, margin)}"
-            if is_draw(lowest, own, margin):
+            by = f"{metric_text(loss, own - lowest)} ± {metric_text(loss, margin)}"
+            if margin is None:
+                lines.append(f"One row, or one group of rows, cannot tell {best} from {model}.")
+            elif is_draw(lowest, own, margin):
                 lines.append(f"{best} draws with {model}: their {measure} differs by only {by}.")
             else:
                 gain = gain_text(lowest, own)

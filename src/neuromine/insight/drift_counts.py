@@ -53,7 +53,7 @@ def _cells(
 def _worth(yes: Any, asked: Any, n_groups: int = 0) -> float:
     """From the counts in each group or, given how many groups there are, in each lot."""
     share = Estimate.by_lot(yes[asked > 0], asked[asked > 0])
-    noise = noise_of(share.parts, None)
+    noise = noise_of(share.parts, None, share.cases)
     rows = effective_rows(share.value, noise._replace(n_groups=max(n_groups, noise.n_groups)))
     return min(1.0, rows / float(asked.sum()))
 

@@ -5,7 +5,9 @@ sum is taken over whole groups of rows, so that it holds when a group's rows res
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +17,24 @@ from neuromine.network.layers import Floats, Integers
 Z95 = 1.96
 # Student's 97.5th percentile is nearly linear in 1 / degrees of freedom, and SciPy is slow to load.
 _STUDENT = {math.inf: Z95, 10: 2.228, 5: 2.571, 3: 3.182, 2: 4.303, 1.5: 6.017, 1: 12.706}
+# Losses are skewed, and a few groups tend to lack the tail that would show it. In simulations,
+# a whole degree of freedom for each leaves the intervals too narrow.
+_FREEDOM_PER_GROUP = 2 / 3
+FEWEST_GROUPS = 5  # with fewer, an interval that held would span nearly every value
 _LARGEST_EXPONENT = 50.0
 
 
-class Estimate(NamedTuple):
-    """A score, and each row's part in its error. The parts add up to 0."""
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score, and each row's part in its error; or each lot's, with the `cases` that it holds.
+    The parts add up to 0."""
 
     value: float
     parts: Floats
+    cases: Floats | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.value, self.parts))
 
     @classmethod
     def mean_of(cls, values: NDArray) -> "Estimate":
@@ -33,7 +45,7 @@ class Estimate(NamedTuple):
     def by_lot(cls, totals: Floats, cases: Floats) -> "Estimate":
         """The mean of rows of which only each lot's total is known. It has a part for each lot."""
         mean = float(totals.sum() / cases.sum())
-        return cls(mean, (totals - mean * cases) / cases.sum())
+        return cls(mean, (totals - mean * cases) / cases.sum(), cases)
 
 
 class Noise(NamedTuple):
@@ -48,17 +60,35 @@ class Noise(NamedTuple):
         return self.error * self.multiple
 
 
-def noise_of(parts: Floats, groups: Integers | None) -> Noise:
-    """When a few rows carry most of the variance it is ill known, so the degrees of freedom are
-    Satterthwaite's."""
-    sums = parts if groups is None else np.bincount(groups, parts)[np.bincount(groups) > 0]
+def jackknifed(sums: Floats, sizes: NDArray) -> tuple[Floats, float]:
+    """From two or more groups' parts and rows: terms whose squares add up to the jackknife's
+    variance, and how many equal groups these are worth.
+
+    A large group pulls the score towards itself, so its own part understates it.
+    """
+    shares = sizes / sizes.sum()
+    return sums / (1 - shares) * math.sqrt(1 - 1 / len(sums)), float(1 / (shares**2).sum())
+
+
+def noise_of(parts: Floats, groups: Integers | None, cases: Floats | None = None) -> Noise:
+    """`parts` go by row or, given the `cases` in each, by lot.
+
+    When a few groups carry most of the variance it is ill known, so the degrees of freedom are
+    Satterthwaite's.
+    """
+    sizes = np.ones(len(parts)) if cases is None else cases
+    if groups is not None:
+        parts, sizes = np.bincount(groups, parts), np.bincount(groups, sizes)
+    sums, sizes = parts[sizes > 0], sizes[sizes > 0]
     largest, count = float(np.abs(sums).max()), len(sums)
     if count < 2 or not largest:
         return Noise(0.0, Z95, count)
-    squares = (sums / largest) ** 2
-    freedom = min(count - 1, 2 * count * squares.mean() ** 2 / max(squares.var(), 1e-12))
+    terms, worth = jackknifed(sums / largest, sizes)
+    squares = terms**2
+    seen = 2 * count * squares.mean() ** 2 / max(squares.var(), 1e-12)
+    freedom = min(seen, _FREEDOM_PER_GROUP * (worth - 1))
     multiple = np.interp(1 / freedom, [1 / each for each in _STUDENT], [*_STUDENT.values()])
-    return Noise(largest * math.sqrt(squares.sum() * count / (count - 1)), float(multiple), count)
+    return Noise(largest * math.sqrt(squares.sum()), float(multiple), count)
 
 
 def wilson(share: float, rows: float, multiple: float = Z95) -> list[float]:

@@ -1,12 +1,12 @@
 """The scores of one target's answers, each with its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from neuromine.insight import intervals
-from neuromine.insight.intervals import Z95, Estimate
+from neuromine.insight.intervals import FEWEST_GROUPS, Z95, Estimate
 from neuromine.network.layers import Floats, Integers
 
 Metrics = dict[str, float | None]
@@ -99,21 +99,22 @@ def estimates_from_means(
 def root_of(squared: Estimate) -> Estimate:
     """A root moves by the change in its square, over twice itself."""
     root = squared.value**0.5
-    return Estimate(root, squared.parts / (2 * root or 1.0))
+    return Estimate(root, squared.parts / (2 * root or 1.0), squared.cases)
 
 
 def share_explained(squared: Estimate, variance: Estimate) -> Estimate | None:
     if variance.value <= 0:
         return None
     left = squared.value / variance.value
-    return Estimate(1 - left, (left * variance.parts - squared.parts) / variance.value)
+    parts = (left * variance.parts - squared.parts) / variance.value
+    return Estimate(1 - left, parts, squared.cases)
 
 
-def mean_of(estimates: Any) -> Estimate | None:
+def mean_of(estimates: Iterable[Estimate | None]) -> Estimate | None:
     value, parts, count = 0.0, np.zeros(1), 0
     for each in filter(None, estimates):
         value, parts, count = value + each.value, parts + each.parts, count + 1
-    return Estimate(value / count, parts / count) if count else None
+    return Estimate(value / count, parts / count, each.cases) if count else None
 
 
 def mean_estimates(items: Sequence[Estimates]) -> Estimates:
@@ -127,8 +128,8 @@ def intervals_of(
     """`rarer_rows` counts the rows that are not of the commonest class."""
 
     def interval(name: str, estimate: Estimate) -> list[float] | None:
-        value, noise = estimate.value, intervals.noise_of(estimate.parts, groups)
-        if noise.n_groups < 2:
+        value, noise = estimate.value, intervals.noise_of(estimate.parts, groups, estimate.cases)
+        if noise.n_groups < FEWEST_GROUPS:
             return None
         if name in ("accuracy", "coverage", "unclustered"):
             return intervals.share_interval(value, noise, rows)
@@ -145,5 +146,5 @@ def paired_margin(ours: Estimates, theirs: Estimates, groups: Integers | None) -
     """How far two losses on the same rows could lie apart by luck; None if that cannot be told."""
     own, other = ours[loss_name(ours)], theirs[loss_name(ours)]
     assert own is not None and other is not None
-    noise = intervals.noise_of(own.parts - other.parts, groups)
+    noise = intervals.noise_of(own.parts - other.parts, groups, own.cases)
     return noise.margin if noise.n_groups > 1 else None

@@ -83,9 +83,9 @@ class Ranks:
         area = min(1.0, float(hits @ beats / hits.sum() / misses.sum()))
         if self.by_lot is None:
             return Estimate(area, np.zeros(1))
-        return Estimate(area, self._parts(np.c_[misses, hits], np.c_[beaten, beats], area))
+        return self._with_parts(np.c_[misses, hits], np.c_[beaten, beats], area)
 
-    def _parts(self, counts: Floats, pairs: Floats, area: float) -> Floats:
+    def _with_parts(self, counts: Floats, pairs: Floats, area: float) -> Estimate:
         """Both are (bins, 2), for misses and hits. The lots' wide bins hide some of the spread
         between rows, and the fine bins say how much."""
         assert self.by_lot
@@ -98,8 +98,8 @@ class Ranks:
         seen = (wide_counts * (wide_pairs - expected) ** 2).sum()
         beaten, beats = np.einsum("bls,bs->sl", by_lot, wide_pairs)
         found = area_by_lot(by_lot.sum(axis=(0, 2)), by_lot[:, :, 1].sum(axis=0), beats, beaten)
-        parts: Floats = found.parts * ((whole / seen) ** 0.5 if seen > 1e-12 * whole else 1.0)
-        return parts
+        widening = (whole / seen) ** 0.5 if seen > 1e-12 * whole else 1.0
+        return Estimate(area, found.parts * widening, found.cases)
 
     def ranking(self) -> Ranking:
         rows, hits, keys, _ = self.fine.sums[::-1].T

@@ -105,7 +105,7 @@ def area_by_lot(cases: Floats, positives: Floats, beats: Floats, beaten: Floats)
     negatives = cases - positives
     of_positives = Estimate.by_lot(beats / negatives.sum(), positives)
     of_negatives = Estimate.by_lot(beaten / positives.sum(), negatives)
-    return Estimate(min(1.0, of_positives.value), of_positives.parts + of_negatives.parts)
+    return Estimate(min(1.0, of_positives.value), of_positives.parts + of_negatives.parts, cases)
 
 
 def quantity_by_lot(

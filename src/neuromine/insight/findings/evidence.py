@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from neuromine.databases.record import Record
 from neuromine.insight.accuracy import Evaluation
+from neuromine.insight.metrics import loss_name
 from neuromine.insight.scores import NO_SKILL
 
 
@@ -46,9 +47,8 @@ class Evidence(NamedTuple):
         scores = Evaluation.from_dict(self.record.scores).targets.get(target)
         if not scores or not self.record.rows_held_out:
             return None
-        metrics, margin = vars(scores)["metrics"], scores.margins[NO_SKILL]
+        metrics, margin = scores.metrics, scores.margins[NO_SKILL]
         if margin is None:  # too few groups to tell
             return None
-        return float(
-            (metrics["rmse"] + margin) ** 2 if "rmse" in metrics else metrics["log_loss"] + margin
-        )
+        most = (metrics[loss_name(metrics)] or 0.0) + margin
+        return most**2 if "rmse" in metrics else most

@@ -25,6 +25,7 @@ from neuromine.insight.dependence import copy_numbers, time_shares
 from neuromine.insight.findings.evidence import Evidence
 from neuromine.insight.findings.outcome import Outcome
 from neuromine.insight.findings.values import Partition, partition, range_ends
+from neuromine.insight.intervals import jackknifed
 from neuromine.model import Model
 from neuromine.network.layers import Floats, Integers
 from neuromine.threads import map_on_threads
@@ -55,11 +56,12 @@ class Trial(NamedTuple):
     truth: Floats
     clusters: Integers
 
-    def error(self, values: Floats) -> tuple[float, int]:
+    def error(self, values: Floats) -> tuple[float, float]:
         """The standard error of the mean of a value per case, and its degrees of freedom."""
-        sums = np.bincount(self.clusters, values - values.mean())
-        freedom = max(1, len(sums) - 1)
-        return float((sums @ sums * len(sums) / freedom) ** 0.5 / len(values)), freedom
+        if len(sizes := np.bincount(self.clusters)) < 2:
+            return 0.0, 1.0
+        terms, worth = jackknifed(np.bincount(self.clusters, values - values.mean()), sizes)
+        return float((terms**2).sum() ** 0.5 / len(values)), max(1.0, worth - 1)
 
     def is_above(self, values: Floats, level: float, chance: float) -> bool:
         """Student's one-sided test of that mean."""

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from neuromine.cases.row_hashes import rehashed
 from neuromine.cases.values import Values, distinct, state_texts
 from neuromine.insight.findings.probe import Probe
-from neuromine.network.layers import Floats
+from neuromine.network.layers import Floats, Integers
 from neuromine.threads import map_on_threads
 from neuromine.training.history import Progress, Report
 
@@ -44,7 +45,7 @@ class Reasons:
         for number, attribute in enumerate(probe.attributes):
             by_field[attribute.fields] = self._turns[:, :, number]
         self._taken = (by_field[..., None] <= np.arange(n_attributes)).reshape(len(by_field), -1)
-        self._starts = self._outcome(background)
+        self._starts, self._start_hashes = self._outcome(background), self._hashes(background)
 
         self.average = self._outcome(population).mean(axis=1)
         # Each row of the population meets one background row.
@@ -76,31 +77,38 @@ class Reasons:
             crowding[chosen[-1]] = np.inf
         return chosen
 
+    def _hashes(self, fields: Floats) -> Integers:
+        """(fields, ...) to (..., attributes): 64 bits for each attribute's value."""
+        seeds = rehashed(np.arange(len(fields)), 0).repeat(fields[0].size)
+        each = rehashed(seeds, fields.ravel().view(np.int64)).reshape(fields.shape)
+        return np.stack([each[a.fields].sum(axis=0) for a in self._probe.attributes], axis=-1)
+
     def _credits(self, fields: Floats) -> Floats:
         """(nodes, rows, attributes), from (fields, rows, 1 or a column per background row)."""
         n_rows, (walks, _, n_attributes) = fields.shape[1], self._turns.shape
-        ends = self._outcome(fields.reshape(len(fields), -1)).reshape(-1, *fields.shape[1:], 1, 1)
-        fields = np.broadcast_to(fields, (len(fields), n_rows, walks))
-        # A step to a value that the background row has already needs no new answer.
-        unlike = fields != self._background[:, None]
-        differs = np.stack([unlike[a.fields].any(axis=0) for a in self._probe.attributes], axis=-1)
-        moves = differs.reshape(n_rows, -1).take(self._order, axis=1)
-        made = moves.cumsum(axis=-1)
-        is_done = made == made[..., -1:]
-        asked = moves & ~is_done
-        rows, steps = np.divmod(np.flatnonzero(asked), self._turns.size)
+        # Walks meet wherever rows share values, and each place is worked out only once. Its key is
+        # the sum of its values' hashes, which wraps round at 64 bits.
+        changes = (self._hashes(fields) - self._start_hashes).reshape(n_rows, -1)
+        starts = self._start_hashes.sum(axis=-1)
+        keys = starts[:, None, None] + changes.take(self._order, axis=1).cumsum(axis=-1)
+        found, places = distinct(pa.array(np.concatenate([starts, keys.ravel()])))
+        samples = np.empty(len(found), np.int64)
+        samples[places] = np.arange(len(places))
+        # Keys are numbered as they first appear, so those of the starts come first.
+        known = places[:walks].max() + 1
+        rows, steps = np.divmod(samples[known:] - walks, self._turns.size)
         walk = steps // (2 * n_attributes)
+        fields = np.broadcast_to(fields, (len(fields), n_rows, walks))
         between = np.where(
             self._taken.take(steps, axis=1),
             fields.reshape(len(fields), -1).take(rows * walks + walk, axis=1),
             self._background.take(walk, axis=1),
         )
-        answers = np.hstack([self._starts, self._outcome(between)])
-        latest = walks - 1 + asked.cumsum().reshape(asked.shape)
+        answers = np.empty((len(self._starts), len(found)))
+        answers[:, places[:walks]], answers[:, known:] = self._starts, self._outcome(between)
         path = np.empty((len(self._starts), n_rows, walks, 2, n_attributes + 1))
         path[..., 0] = self._starts[:, None, :, None]
-        own = answers.take(np.where(made, latest, np.arange(walks)[:, None, None]), axis=1)
-        path[..., 1:] = np.where(is_done, ends, own)
+        path[..., 1:] = answers.take(places[walks:].reshape(keys.shape), axis=1)
         credits: Floats = np.take_along_axis(np.diff(path), self._turns[None, None], -1).mean(
             axis=(2, 3)
         )
@@ -147,7 +155,8 @@ def reasons_columns(
     fields, rows = encoder.fields(bound)[0], np.arange(len(cases))
     answers, reasons = outcome(fields), close_enough(probe, state, tolerance)
     states = outcome.nodes_to_explain(answers, state)
-    credits = reasons.contributions(fields, states, report)
+    _, firsts, copies = np.unique(fields, return_index=True, return_inverse=True, axis=1)
+    credits = reasons.contributions(fields[:, firsts], states[firsts], report)[copies.ravel()]
     order = np.argsort(-np.abs(credits), axis=1, kind="stable")[:, :top]
     texts = pa.concat_arrays(
         [_texts(bound[encoder.flagged_columns.index(a.column)]) for a in attributes]
