@@ -284,3 +284,18 @@ def test_serial_dates_are_scored_by_their_own_workbooks_epoch(mine, as_text):
     expected = model.predict({"due": days})["predicted_y"]
     for name in ("usual.xlsx", "mac.xlsx"):
         assert model.predict(name)["predicted_y"].equals(expected)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_declared_dates_are_learned_by_their_workbooks_epoch(mine, as_text):
+    days = serial_book("usual.xlsx", dt.date(1899, 12, 30))
+    serial_book("mac.xlsx", dt.date(1904, 1, 1), as_text)
+    usual, mac = (
+        mine.train("m", name, "y", columns={"due": "date"}, hidden=3, epochs=3)
+        for name in ("usual.xlsx", "mac.xlsx")
+    )
+    expected = usual.predict({"due": days})["predicted_y"]
+    assert mac.predict({"due": days})["predicted_y"].equals(expected)
+    assert mac.predict("mac.xlsx")["predicted_y"].equals(expected)
+    with pytest.raises(NeuromineError, match="due"):  # they might count from either day
+        mac.predict({"due": [45000]})

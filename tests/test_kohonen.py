@@ -207,9 +207,9 @@ def test_unscaled_numbers():
     x = np.random.default_rng(0).random((500, 2))
     near, far = (KohonenMap(encoding="none", random_state=0).fit(x + s) for s in (0, 1e10))
     assert far.quantization_error(x + 1e10) == pytest.approx(near.quantization_error(x), rel=0.1)
-    for scale in (1e40, 1e-12):
+    for size in (1e40, 1e-12):
         with pytest.raises(NeuromineError, match='"x1", spans'):
-            KohonenMap(encoding="none").fit(x * [scale, 2 * scale])
+            KohonenMap(encoding="none").fit(x * [size, 2 * size])
 
 
 def test_a_tree_cannot_choose_inputs_without_a_target():

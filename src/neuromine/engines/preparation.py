@@ -191,7 +191,8 @@ def typed_for(source: Source, uses: Mapping[str, Use], order_by: str | None = No
     dates = [name for name, use in uses.items() if use.date]
     textual = {n: use for n, use in uses.items() if use.keeps_text and n not in (order_by, *dates)}
     labels = [n for n, use in textual.items() if use.is_target and use.content != "existence-only"]
-    source = source.typed(skip={*textual, *dates}).typed_if_clean(textual.keys() - labels)
+    source = source.dated(dates).typed(skip={*textual, *dates})
+    source = source.typed_if_clean(textual.keys() - labels)
     table, spellings = declared_dates(source.table, dates, source.given)
     return replace(source, table=table, spellings=source.spellings | spellings)
 

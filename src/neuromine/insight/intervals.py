@@ -5,9 +5,7 @@ sum is taken over whole groups of rows, so that it holds when a group's rows res
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,17 +22,13 @@ FEWEST_GROUPS = 5  # with fewer, an interval that held would span nearly every v
 _LARGEST_EXPONENT = 50.0
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(NamedTuple):
     """A score, and each row's part in its error; or each lot's, with the `cases` that it holds.
     The parts add up to 0."""
 
     value: float
     parts: Floats
     cases: Floats | None = None
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.value, self.parts))
 
     @classmethod
     def mean_of(cls, values: NDArray) -> "Estimate":
@@ -60,7 +54,7 @@ class Noise(NamedTuple):
         return self.error * self.multiple
 
 
-def jackknifed(sums: Floats, sizes: NDArray) -> tuple[Floats, float]:
+def jackknifed(sums: NDArray, sizes: NDArray) -> tuple[Floats, float]:
     """From two or more groups' parts and rows: terms whose squares add up to the jackknife's
     variance, and how many equal groups these are worth.
 
@@ -76,10 +70,11 @@ def noise_of(parts: Floats, groups: Integers | None, cases: Floats | None = None
     When a few groups carry most of the variance it is ill known, so the degrees of freedom are
     Satterthwaite's.
     """
-    sizes = np.ones(len(parts)) if cases is None else cases
+    sums: NDArray = parts
+    sizes: NDArray = np.ones(len(parts)) if cases is None else cases
     if groups is not None:
-        parts, sizes = np.bincount(groups, parts), np.bincount(groups, sizes)
-    sums, sizes = parts[sizes > 0], sizes[sizes > 0]
+        sums, sizes = np.bincount(groups, sums), np.bincount(groups, sizes)
+    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
     largest, count = float(np.abs(sums).max()), len(sums)
     if count < 2 or not largest:
         return Noise(0.0, Z95, count)

@@ -128,14 +128,3 @@ def present_cases(
             else:
                 _measure(block, depth, following, out)
     return total
-
-
-@kernel
-def add_to_winners(cases: Any, weights: Any, winners: Any, sums: Any) -> None:
-    """sums[winner] += weight * (case, 1), in float64."""
-    depth = cases.shape[1]
-    for i in range(len(cases)):
-        case, own, weight = at(cases, i * depth), at(sums, winners[i] * (depth + 1)), weights[i]
-        for k in range(depth):
-            own[k] += weight * case[k]
-        own[depth] += weight

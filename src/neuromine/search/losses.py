@@ -15,7 +15,7 @@ from neuromine.insight.accuracy_text import metric_heading
 from neuromine.insight.clusters.membership import UNCLUSTERED, Membership
 from neuromine.insight.dependence import INDEPENDENT, dependence
 from neuromine.insight.intervals import Estimate, Noise, noise_of
-from neuromine.insight.metrics import loss_name
+from neuromine.insight.metrics import loss_name, root_of
 from neuromine.insight.scores import NETWORK, Trial
 from neuromine.model import Answer, Model, Quantity
 from neuromine.network.layers import Floats, Integers
@@ -91,10 +91,8 @@ def _loss_of(
         return metric_heading(name), usual
     if name != "rmse":
         return metric_heading(name), _weighted(usual.value + len(weights) * usual.parts, weights)
-    # A root moves by the change in its square, over twice itself.
     squared = _weighted(usual.value * (usual.value + 2 * len(weights) * usual.parts), weights)
-    root = max(squared.value, _SMALLEST) ** 0.5
-    return metric_heading(name), Estimate(root, squared.parts / (2 * root))
+    return metric_heading(name), root_of(squared._replace(value=max(squared.value, _SMALLEST)))
 
 
 def _weighted(losses: Floats, weights: Floats) -> Estimate:
@@ -113,7 +111,8 @@ def cluster_loss(model: Model, table: pa.Table, encoder: Encoder) -> Loss:
     if 1 < len(np.unique(rows.places[placed])) < placed.sum():
         points = encoder.transform(table)[placed]
         silhouettes[placed] = silhouette_samples(points, rows.places[placed])
-    return Loss("1 - silhouette", *Estimate.mean_of(1 - silhouettes), np.arange(len(table)))
+    loss = Estimate.mean_of(1 - silhouettes)
+    return Loss("1 - silhouette", loss.value, loss.parts, np.arange(len(table)))
 
 
 def pooled(folds: Sequence[Loss]) -> Loss:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -119,7 +119,7 @@ class Objective:
             **room,
         )
 
-    def _workspace(self, n_cases: int) -> dict[str, NDArray]:
+    def _workspace(self, n_cases: int) -> dict[str, Any]:
         """The parts of a `Task` that a thread writes, for so many cases at once."""
         chunk = rounded_up(n_cases, CASES_PER_LINE)
         # An odd number of cache lines per row spreads the rows over all the cache's sets.

@@ -21,7 +21,6 @@ from neuromine.families.art.shared import (
     best_match_layer,
     choice_links,
     has_points,
-    joined,
     overlap_layer,
 )
 from neuromine.families.lesson import Lesson
@@ -153,7 +152,7 @@ def _network(inputs: Layer, features: Layer, templates: Floats, rule: Rule) -> N
         links = Links.of(np.outer([1.0, rule.vigilance], np.ones(depth)))
         layers.append(Layer("bits on", 2, "dot", (_FEATURES,), links, np.array([0, -0.5]), "relu"))
         needed = Links(np.arange(size), np.full(size, size + 1), -ones)
-        sources, links, bar = (_OVERLAPS, 3), joined(one_each(ones), needed), 0.5
+        sources, links, bar = (_OVERLAPS, 3), Links.joined([one_each(ones), needed]), 0.5
         layers.append(best_match_layer("most shared", _OVERLAPS, size, 1.0, 0.0))
         lacking = Links(np.zeros(2, np.int64), np.array([0, 2]), np.ones(2))
         distance = Layer("distance", 1, "dot", (3, 4), lacking, labels=("distance",))
@@ -166,7 +165,8 @@ def _network(inputs: Layer, features: Layer, templates: Floats, rule: Rule) -> N
     )
 
     # "No cluster" scores 0: above any category that does not resonate, and below any that does.
-    links = joined(choice_links(templates, rule.choice), one_each(3 * CHOICE_SCALE * ones, 0, size))
+    choosing = choice_links(templates, rule.choice)
+    links = Links.joined([choosing, one_each(3 * CHOICE_SCALE * ones, 0, size)])
     bias = np.r_[-2 * CHOICE_SCALE * ones, 0.0]
     labels = (*(f"category {number + 1}" for number in range(size)), NO_CLUSTER)
     sources = (_OVERLAPS, len(layers) - 1)

@@ -98,10 +98,6 @@ def best_match_layer(name: str, overlaps: int, size: int, weight: float, bias: f
     return Layer(name, 1, "least", (overlaps,), links, np.array([bias]), labels=(name,))
 
 
-def joined(*parts: Links) -> Links:
-    return Links(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 def has_points(templates: Floats, features: Layer) -> bool:
     """Whether some box is a single point, which is a copy of a row."""
     return bool((templates.sum(axis=1) > tops_of(features).sum() - 1e-9).any())

@@ -38,7 +38,8 @@ def described(topology: Any) -> dict[str, Any]:
     if isinstance(topology, Mapping):
         return {k: deepcopy({**v}) if isinstance(v, Mapping) else v for k, v in topology.items()}
     text = os.fspath(topology)
-    inline, path = text.lstrip().startswith("{"), Path(os.path.expanduser(text))
+    # Path.expanduser raises an error of its own for a ~name that is nobody's.
+    inline, path = text.lstrip().startswith("{"), Path(os.path.expanduser(text))  # noqa: PTH111
     try:
         if inline:
             return dict(tomllib.loads(f"topology = {text}")["topology"])

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from neuromine.families.kohonen.grid import Grid
 from neuromine.families.prototypes import Singles, nearest
-from neuromine.kernels.maps import UNITS_PER_BLOCK, add_to_winners, present_cases
+from neuromine.kernels.centroids import add_to_clusters
+from neuromine.kernels.maps import UNITS_PER_BLOCK, present_cases
 from neuromine.network.layers import Floats, Integers
 from neuromine.network.layout import aligned_zeros, rounded_up
 
@@ -36,7 +37,8 @@ class Won(NamedTuple):
     def by(cls, units: Floats, inputs: Singles, weights: Floats, threads: int | None) -> "Won":
         winners, distances = nearest(inputs, units, threads)
         sums = np.zeros((len(units), inputs.shape[1] + 1))
-        add_to_winners(inputs, weights, winners, sums)
+        add_to_clusters(inputs, winners, weights, sums)
+        sums[:, -1] = np.bincount(winners, weights, len(units))
         return cls(sums, winners, distances)
 
     def hits(self, weights: Floats) -> Hits:

@@ -68,7 +68,7 @@ def starting_scores(encoder: Encoder, groups: Iterable[int], random: np.random.G
         node, state, weight = Links.of(_SCORE_HEIGHT * (scores - (scores @ shares)[:, None]))
         parts.append(Links(node + len(labels), state + first_states[group], weight))
         labels += [f"{column.name} score {number + 1}" for number in range(len(scores))]
-    links = Links(*map(np.concatenate, zip(*parts, strict=True)))
+    links = Links.joined(parts)
     return Layer("scores", len(labels), "dot", (0,), links, labels=tuple(labels))
 
 

@@ -98,5 +98,5 @@ def side_by_side(members: Sequence[Network], lesson: Lesson) -> Network:
         layers.append(
             Layer(name, own.size, "dot", sources, Links.of(means, means), labels=own.labels)
         )
-    links = Links(*map(np.concatenate, zip(*feedback, strict=True)))
+    links = Links.joined(feedback)
     return Network(tuple(layers), tuple(outputs), links)
