@@ -79,7 +79,7 @@ def side_by_side(members: Sequence[Network], lesson: Lesson) -> Network:
         wide = widened(wide, History(), inputs, labels)[0]
         first = len(labels) + sum(layer.size for layer in layers)
         nodes = np.r_[inputs, first + np.arange(member.first_nodes[-1] - len(inputs))]
-        feedback.append((nodes[node], nodes[source], weight))
+        feedback.append(Links(nodes[node], nodes[source], weight))
         layers += [
             replace(
                 layer,
