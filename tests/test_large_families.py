@@ -258,6 +258,16 @@ def test_a_class_that_the_sample_lacks_is_learned(spilled, algorithm, settings):
     assert "sample" in " ".join(history.notes)
 
 
+@pytest.mark.parametrize("algorithm", ["lvq", "pnn", "rbf", "artmap"])
+def test_a_target_that_the_sample_lacks_is_refused(spilled, algorithm):
+    rare = pa.array(FEW["region"].to_numpy(), mask=np.arange(len(FEW)) % 1_000 > 0)
+    family, lesson = lesson_of(algorithm, ("late", "region"), FEW.set_column(2, "region", rare))
+    lesson = spilled(lesson)
+    without = lesson.cases.take(np.flatnonzero(np.isnan(lesson.cases.targets).any(axis=0)))
+    with pytest.raises(NeuromineError, match='has a value of "region"'):
+        family.learn(replace(lesson, cases=without))
+
+
 def test_patterns_and_votes_count_every_row_once(spilled):
     family, lesson = lesson_of("pnn", ("late",), max_patterns=300)
     patterns, counts = (

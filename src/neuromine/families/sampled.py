@@ -24,7 +24,7 @@ def sampled(lesson: Lesson, learner: str) -> Lesson:
     for target, answers in zip(lesson.targets, cases.targets, strict=True):
         if np.isnan(answers).all():
             raise NeuromineError(
-                f'None of {len(cases):,} random rows has a value of "{target.name}". Train it on '
+                f'No row of a random sample has a value of "{target.name}". Train it on '
                 "a SELECT of the rows that have one, or raise --max-memory."
             )
     return replace(lesson, cases=cases)

@@ -80,12 +80,12 @@ class LVQ(Family):
         return [part._replace(targets=[number]) for part in shared for number in part.targets]
 
     def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
-        check_scale(lesson)
+        check_scale(lesson := sampled(lesson, LEARNER))
         n_rows = lesson.n_rows
         usual = min(_MOST_EPOCHS, max(2, round(_ROWS_PRESENTED / n_rows)))
         passes = self._passes(_unless_auto(self.epochs, usual), self.learning_rate)
         if lesson.stream:
-            return self._streamed(sampled(lesson, LEARNER), passes, report)
+            return self._streamed(lesson, passes, report)
         rows = Rows.of(lesson)
         wanted, everyone = self._wanted(lesson, _class_rows(lesson, rows)), np.arange(n_rows)
         if n_rows >= 10 * _ROWS_TO_CALIBRATE:
