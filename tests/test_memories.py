@@ -229,3 +229,21 @@ def test_recalled_text_may_be_longer_than_any_in_the_probe():
     stored = np.array([["yes", "a long word", "aaa", "bbb"], ["no", "x", "c", "d"]] * 20)
     recalled = Hopfield().fit(stored).recall(np.array([["yes", "x", "aaa", "bbb"]]))
     assert recalled.dtype.kind == "U" and recalled.tolist() == stored[:1].tolist()
+
+
+def test_copies_with_gaps_are_one_memory():
+    stored = patterns(6, 100)
+    copies = stored.repeat(4, axis=0)
+    gaps = (np.arange(100) + np.arange(24)[:, None]) % 8 == 0
+    gapped = np.where(gaps, np.nan, copies)
+    memory = Hopfield(random_state=0).fit(np.vstack([gapped, np.full(100, np.nan)]))
+    assert sorted(memory.patterns_.tolist()) == sorted(stored.tolist())
+    assert (memory.complete(gapped) == copies).all()
+
+
+def test_a_cell_that_no_stored_row_knew_is_not_certain():
+    rows = pd.DataFrame(patterns(11, 40) > 0).add_prefix("unit")
+    rows["colour"] = ["red"] * 6 + ["blue"] * 4 + [None]
+    with neuromine.connect(":memory:") as mine:
+        [cell] = mine.train("m", rows, algorithm="hopfield").complete(rows).cells.to_pylist()
+    assert cell["probability"] == pytest.approx(0.6, abs=0.02)

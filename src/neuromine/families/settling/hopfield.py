@@ -77,13 +77,14 @@ class HopfieldMemory(Settling):
         report(Progress("Storing patterns", 0.0))
         firsts = equal_rows(lesson.cases.fields.T)[0]  # of every row: the sample may lack some
         if whole := len(firsts) <= self.most_rows_stored(len(units)):
-            centres = _filled(units.values(lesson.cases.fields[:, firsts]), shares)
+            centres = _filled(_pieced(units.values(lesson.cases.fields[:, firsts])), shares)
         else:
             centres = self._centres(rows, weights, len(firsts), random)
         patterns = hardened(units, centres - 0.5)
         if not whole and self.memories == AUTO:
             patterns = _well_apart(patterns, units)
-        memory = Memory(2 * patterns[equal_rows(patterns)[0]] - 1, self.rule, self.units)
+        distinct = equal_rows(patterns)[0]
+        memory = Memory(2 * patterns[distinct] - 1, self.rule, self.units)
         unknown, stored = np.where(are_single(units), 0.5, shares), (memory.patterns + 1) / 2
 
         def recalled(probes: NDArray, activity: str) -> Integers:
@@ -96,8 +97,11 @@ class HopfieldMemory(Settling):
                     report(Progress(activity, (first + len(own)) / len(probes)))
             return np.concatenate(found)
 
-        owners, typical, expected = recalled(values, "Recalling the rows"), stored, stored
-        if not whole:
+        owners = recalled(values, "Recalling the rows")
+        if whole:
+            # Where a row had a gap, its pattern holds only a guess.
+            typical, expected = stored, centres[distinct].astype(np.float64)
+        else:
             typical = _means(owners, values, weights, (stored + shares) / 2, 1)
             # A cell that is known draws its row to a memory that agrees, so only hidden ones count.
             again = np.resize(np.arange(len(rows)), min(count, _SHOWINGS * len(rows)))
@@ -140,6 +144,25 @@ class HopfieldMemory(Settling):
 
 def _filled(values: NDArray, shares: Floats) -> NDArray:
     return np.where(np.isnan(values), shares.astype(values.dtype), values)
+
+
+def _pieced(rows: NDArray) -> NDArray:
+    """A row with gaps joins one that has at least half of what it knows, and differs in nothing.
+
+    Stored apart, it would recall the guesses at its own gaps in place of what the other knows.
+    """
+    signs = np.nan_to_num(2 * rows - 1)
+    known = np.abs(signs)
+    kept = known.all(axis=1)
+    for row in np.argsort(-known.sum(axis=1), kind="stable")[kept.sum() :]:
+        shared = known @ known[row]
+        shared[~kept | (signs @ signs[row] < shared)] = -1
+        if 2 * shared[home := shared.argmax()] >= known[row].sum():
+            signs[home] = np.sign(signs[home] + signs[row])
+            known[home] = np.abs(signs[home])
+        else:
+            kept[row] = True
+    return np.where(known, (signs + 1) / 2, np.nan)[kept]
 
 
 def _well_apart(patterns: Floats, units: Units) -> Floats:
