@@ -116,16 +116,15 @@ def test_a_view_is_read_but_not_replaced(database):
     assert read(database, "v").to_pydict() == {"a": [1]}
 
 
-@only("postgresql", "mysql")
 def test_a_table_that_another_refers_to_is_not_replaced(database):
     child = "CREATE TABLE u (a int, FOREIGN KEY (a) REFERENCES t (a))"
     run(database, "CREATE TABLE t (a int PRIMARY KEY)", child)
-    with pytest.raises(NeuromineError, match=r"foreign key|depend"):
+    with pytest.raises(NeuromineError, match=r"(?i)foreign key|depend|main key"):
         write_table(database, "t", pa.table({"b": [2]}), replace=True)
     assert (names(database), read(database, "t").schema.names) == (["t", "u"], ["a"])
 
 
-@only("mysql", "postgresql")
+@only("mysql", "postgresql", "sqlite")
 def test_replacing_deletes_nothing_from_another_table(database):
     child = "CREATE TABLE u (a bigint, FOREIGN KEY (a) REFERENCES t (a) ON DELETE CASCADE)"
     filling = (f"INSERT INTO {name} VALUES (1)" for name in "tu")
@@ -133,6 +132,30 @@ def test_replacing_deletes_nothing_from_another_table(database):
     with pytest.raises(NeuromineError, match="foreign key"):
         write_table(database, "t", pa.table({"a": [2]}), replace=True)
     assert [read(database, name).to_pydict() for name in names(database)] == [{"a": [1]}] * 2
+
+
+@only("duckdb", "sqlite", "mysql")
+def test_replacing_runs_no_trigger_that_deletes(database):
+    for name in "tu":
+        write_table(database, name, pa.table({"a": [1]}), replace=False)
+    body = "DELETE FROM u WHERE a = old.a"
+    body = f"BEGIN {body}; END" if database.dialect == "sqlite" else body
+    run(database, f"CREATE TRIGGER on_delete AFTER DELETE ON t FOR EACH ROW {body}")
+    with pytest.raises(NeuromineError, match="run the trigger on_delete"):
+        write_table(database, "t", pa.table({"a": [2]}), replace=True)
+    assert [read(database, name).to_pydict() for name in names(database)] == [{"a": [1]}] * 2
+
+
+@only("sqlite", "mysql")
+@pytest.mark.parametrize("keys", [[2, None], [2, 2]])
+def test_replacing_neither_invents_a_key_nor_drops_a_row(database, keys):
+    key = "bigint AUTO_INCREMENT PRIMARY KEY"
+    if database.dialect == "sqlite":
+        key = "integer PRIMARY KEY ON CONFLICT REPLACE"
+    run(database, f"CREATE TABLE t (a {key})", "INSERT INTO t VALUES (1)")
+    with pytest.raises(NeuromineError, match=r"would drop some|Duplicate"):
+        write_table(database, "t", pa.table({"a": keys}), replace=True)
+    assert (names(database), read(database, "t").to_pydict()) == (["t"], {"a": [1]})
 
 
 def test_a_table_of_the_same_columns_is_refilled_or_left_whole(database):

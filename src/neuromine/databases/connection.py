@@ -15,7 +15,7 @@ from neuromine.databases.definitions import create_sql
 from neuromine.databases.gathering import UNLIMITED, Gatherer
 from neuromine.databases.pieces import Pieces
 from neuromine.databases.schema import Table
-from neuromine.errors import NeuromineError
+from neuromine.errors import NeuromineError, listed
 from neuromine.export.sql import dialect_named
 from neuromine.memory import Budget
 
@@ -23,6 +23,8 @@ MEMORY = ":memory:"
 USE_ANOTHER_STORE = "Keep the models elsewhere with --store."
 Name = Sequence[str]  # a table, or a schema and a table
 Types = dict[str, str]  # a table's columns, in order, with their types as the engine spells them
+_COUNTS_AT_ONCE = 1_000  # SQLite takes 2,000 columns in a SELECT
+_CHOOSE_ANOTHER = "Nothing was changed. Choose another name, or drop the table."
 
 
 class Session(ABC):
@@ -33,6 +35,9 @@ class Session(ABC):
     default_schema_sql: ClassVar[str] = "SELECT current_schema()"
     catalog_sql: ClassVar[str]  # schema, name, and a kind that holds VIEW for a view
     lock_sql: ClassVar[str | None] = None  # gives 1 once the lock is held
+    # Of the {schema}'s {table}, where the engine itself would not protect other tables' rows:
+    referrers_sql: ClassVar[str | None] = None  # the other tables whose foreign keys refer to it
+    delete_triggers_sql: ClassVar[str | None] = None
 
     @abstractmethod
     def execute(self, sql: str) -> None: ...
@@ -165,6 +170,7 @@ class Session(ABC):
         if not exists:
             self._rename(draft, name[-1])
             return
+        self._refuse_any(name, self.referrers_sql, "is referred to by a foreign key of")
         old, new = self._column_types(name), self._column_types(draft)
         if self._can_refill(name, old, draft, new):
             self._refill(name, draft, list(new))
@@ -173,6 +179,11 @@ class Session(ABC):
         lost = [column for column, type in old.items() if new.get(column) != type]
         indexes = [each for each in self._indexes(name) if not self._reads_any(each, lost)]
         self._supplant(name, draft, indexes)
+
+    def _refuse_any(self, name: Name, names_sql: str | None, problem: str) -> None:
+        schema, table = map(self.literal, name)
+        if names_sql and (found := self._texts(names_sql.format(schema=schema, table=table))[0]):
+            raise NeuromineError(f'"{name[-1]}" {problem} {listed(found)}. {_CHOOSE_ANOTHER}')
 
     def _column_types(self, name: Name) -> Types:
         return dict(zip(*self._texts(self._columns_sql(name))[:2], strict=True))
@@ -192,8 +203,23 @@ class Session(ABC):
         return False
 
     def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
-        self.execute(f"DELETE FROM {self.quoted(*name)}")
-        self.execute(f"INSERT INTO {self.quoted(*name)} SELECT * FROM {self.quoted(*draft)}")
+        """A DELETE, unlike TRUNCATE, would run triggers, and they may delete from other tables."""
+        self._refuse_any(name, self.delete_triggers_sql, "would, if emptied, run the trigger")
+        self._empty(table := self.quoted(*name))
+        rows = self.quoted(*draft)
+        self.execute(f"INSERT INTO {table} ({self.listed(columns)}) SELECT * FROM {rows}")
+        # ON CONFLICT passes over rows, and an automatic key or time takes the place of NULL.
+        counts = [f"COUNT({each})" for each in ("*", *map(self.quoted, columns))]
+        for start in range(0, len(counts), _COUNTS_AT_ONCE):
+            select = f"SELECT {', '.join(counts[start : start + _COUNTS_AT_ONCE])} FROM "
+            if self.row(select + table) != self.row(select + rows):
+                raise NeuromineError(
+                    f'"{name[-1]}" has a constraint, default or trigger that would drop some of '
+                    f"these rows, or change their NULLs. {_CHOOSE_ANOTHER}"
+                )
+
+    def _empty(self, table: str) -> None:
+        self.execute(f"DELETE FROM {table}")
 
     def _indexes(self, name: Name) -> list[str]:
         """Their definitions, as `_supplant` takes them."""

@@ -50,6 +50,9 @@ class DuckSession(Session):
     dialect = "duckdb"
     catalog_sql = """SELECT table_schema, table_name, table_type FROM information_schema.tables
                      WHERE table_catalog = current_database()"""
+    delete_triggers_sql = """
+        SELECT trigger_name FROM duckdb_triggers() WHERE database_name = current_database()
+        AND schema_name = {schema} AND table_name = {table} AND event_manipulation = 'DELETE'"""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, in_memory: bool) -> None:
         self._connection, self._in_memory = connection, in_memory

@@ -117,6 +117,13 @@ class MySQLSession(DriverSession):
         SELECT table_schema, table_name, table_type FROM information_schema.tables
         WHERE table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
            OR table_schema = DATABASE()"""
+    referrers_sql = """
+        SELECT DISTINCT table_name FROM information_schema.referential_constraints
+        WHERE unique_constraint_schema = {schema} AND referenced_table_name = {table}
+        AND (constraint_schema <> {schema} OR table_name <> {table})"""
+    delete_triggers_sql = """
+        SELECT trigger_name FROM information_schema.triggers WHERE event_manipulation = 'DELETE'
+        AND event_object_schema = {schema} AND event_object_table = {table}"""
 
     def begin(self) -> None:
         self._connection.decoders, self._connection.use_unicode = {}, False
@@ -215,26 +222,21 @@ class MySQLSession(DriverSession):
             raise
 
     def _can_refill(self, name: Name, old: Types, draft: Name, new: Types) -> bool:
-        """Only InnoDB can take back a DELETE, and none may cascade to another table."""
-        schema, table = map(self.literal, name)
-        referrers = (
-            "SELECT 1 FROM information_schema.referential_constraints "
-            f"WHERE unique_constraint_schema = {schema} AND referenced_table_name = {table}"
-        )
-        return (
-            "\n) ENGINE=InnoDB" in self._definition(name)
-            and not self.row(referrers)
-            and super()._can_refill(name, old, draft, new)
-        )
+        """Only InnoDB can take back a DELETE."""
+        is_innodb = "\n) ENGINE=InnoDB" in self._definition(name)
+        return is_innodb and super()._can_refill(name, old, draft, new)
 
     def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
-        # A lax mode would change what does not fit. A referrer that we may not see keeps its rows.
+        """A lax mode would change what does not fit."""
         self.execute("SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'")
-        self.execute("SET foreign_key_checks = 0")
-        self.execute(f"DELETE FROM {self.quoted(*name)}")
-        self.execute("SET foreign_key_checks = 1")
-        self.execute(f"INSERT INTO {self.quoted(*name)} SELECT * FROM {self.quoted(*draft)}")
+        super()._refill(name, draft, columns)
         self.execute("SET sql_mode = DEFAULT")
+
+    def _empty(self, table: str) -> None:
+        """Nothing may cascade to a table that we have no right to see."""
+        self.execute("SET foreign_key_checks = 0")
+        super()._empty(table)
+        self.execute("SET foreign_key_checks = 1")
 
     def _supplant(self, name: Name, draft: Name, indexes: Sequence[str]) -> None:
         """One RENAME is atomic."""

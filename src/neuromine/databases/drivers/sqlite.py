@@ -90,6 +90,13 @@ class SQLiteSession(DriverSession):
     catalog_sql = r"""
         SELECT 'main', name, type FROM sqlite_master
         WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"""
+    referrers_sql = """
+        SELECT DISTINCT name FROM sqlite_master, pragma_foreign_key_list(name, 'main')
+        WHERE type = 'table' AND "table" = {table} COLLATE NOCASE AND name <> {table}"""
+    # Only a trigger's text tells its event. In its body, DELETE is followed by FROM.
+    delete_triggers_sql = """
+        SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {table} COLLATE NOCASE
+        AND replace(upper(sql), 'DELETE FROM', '') GLOB '*[^A-Z0-9_]DELETE[^A-Z0-9_]*'"""
 
     def begin(self) -> None:
         # Otherwise RENAME fails on any view of the table that is being replaced.
