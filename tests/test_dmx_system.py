@@ -131,6 +131,26 @@ def test_an_item_or_a_bucket_can_be_the_target(loans):
     )
 
 
+@pytest.mark.parametrize("inputs", ["Job", "Fees"])
+def test_accuracy_reads_a_state_in_any_spelling(mine, inputs):
+    """The model learns capitals, which are the rarer among the test cases."""
+    mine.dmx(
+        f"""CREATE MINING STRUCTURE S (Id LONG KEY, Job TEXT DISCRETE, Paid TEXT DISCRETE,
+          Fees TABLE (Kind TEXT KEY)) WITH HOLDOUT (20 CASES) REPEATABLE (1);
+        ALTER MINING STRUCTURE S ADD MINING MODEL M (Id, {inputs}, Paid PREDICT_ONLY) USING tree;
+        INSERT INTO S.COLUMN_VALUES @rows""",
+        rows={"Id": range(100)},
+    )
+    held = mine.dmx("SELECT IsTestCase() FROM S.CASES")[0].to_pylist()
+    words = [("yes", "no")[i % 2] if own else ("YES", "NO")[i % 2] for i, own in enumerate(held)]
+    fees = [[{"Kind": word}] for word in words]
+    found = mine.dmx(
+        """DELETE FROM S; INSERT INTO S @rows; CALL SystemGetAccuracyResults(S, 2, 'Paid')""",
+        rows=pa.table({"Id": range(100), "Job": words, "Paid": words, "Fees": fees}),
+    )
+    assert measures(found)["Pass"] == 20
+
+
 def test_cross_validation_learns_afresh_in_each_fold_and_stores_nothing(loans, monkeypatch):
     before, seen, prepare = everything(loans), [], Family.prepare
 

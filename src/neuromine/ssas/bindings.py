@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.cases.columns import Column, StateCoding, Timeline
+from neuromine.cases.columns import Column, Nested, StateCoding, Timeline
 from neuromine.cases.derived import ingredients, with_derived
 from neuromine.cases.tables import find_column
 from neuromine.cases.text import parse_text
 from neuromine.cases.values import Values, as_numbers, kind_of
 from neuromine.errors import DMXError, NeuromineError, listed, suggestion
+from neuromine.model import Model
 from neuromine.ssas.attributes import NestedTable, Trained
 from neuromine.ssas.parser import parse_expression
 from neuromine.ssas.rows import AMERICAN, as_text, as_type, is_nested, unnest
@@ -91,15 +92,32 @@ def _conformed(column: Column, values: Values) -> Values:
         return values
     if column.kind == "moment" or (column.kind == "number" and column.reads_numbers):
         return parse_text(column.name, as_text(values), column.kind, AMERICAN)
-    if column.kind == "text" and isinstance(column.coding, StateCoding):
-        known = (*column.coding.states, *column.coding.rare)
-        return _case_blind(values, [state for state in known if state is not None])
-    return values
+    return _case_blind(values, _spellings(column))
+
+
+def _spellings(column: Column) -> list[str]:
+    if column.kind != "text" or not isinstance(column.coding, StateCoding):
+        return []
+    return [state for state in (*column.coding.states, *column.coding.rare) if state is not None]
+
+
+def spelt_as_learned(model: Model, rows: pa.Table, nested: str | None = None) -> pa.Table:
+    """Cases, or the rows of a `nested` table, with the model's own spelling of each state."""
+    known: dict[str | None, list[str]] = {}
+    for column in model.columns:
+        match column.origin:
+            case None if nested is None:
+                known.setdefault(column.name, []).extend(_spellings(column))
+            case Nested(table, key=key, item=str(item)) if table == nested:
+                known.setdefault(key, []).append(item)
+    return pa.table(
+        {n: _case_blind(rows[n], known[n]) if n in known else rows[n] for n in rows.schema.names}
+    )
 
 
 def _case_blind(values: Values, known: list[str]) -> Values:
     """'graduate degree' is the state 'Graduate Degree', as it was on the server."""
-    if kind_of(values.type) != "text":
+    if kind_of(values.type) != "text" or not known:
         return values
     texts, states = (
         values.unique().to_pylist() if len(values) > 1 else values.to_pylist(),

@@ -23,6 +23,7 @@ from neuromine.model import Answer, Model, Quantity
 from neuromine.network.layers import Floats
 from neuromine.search.racing import Race
 from neuromine.ssas.attributes import state_named
+from neuromine.ssas.bindings import spelt_as_learned
 from neuromine.ssas.catalog import TEST
 from neuromine.ssas.content_attributes import attribute_name
 from neuromine.ssas.definitions import MiningModel, Structure
@@ -153,9 +154,10 @@ def _fit(
 
 
 def _as_read(asked: Question, each: MiningModel, model: Model, cases: pa.Table) -> pa.Table:
+    """The commonest spelling of a state among these cases need not be the one that was learned."""
     (source, nested), _, _ = lesson_of(asked.structure, replace(each, filter=None), cases)
-    children = {name: own.typed_as_nested(name, model.columns) for name, own in nested.items()}
-    return model.completed(source.typed_like(model.columns), children, targets=True)
+    children = {name: spelt_as_learned(model, own.table, name) for name, own in nested.items()}
+    return model.completed(spelt_as_learned(model, source.table), children, targets=True)
 
 
 def _tested(
