@@ -225,6 +225,10 @@ def test_weights_sort_by_size(mine):
         ("InStr(1, 'Abc', 'a')", 1),
         ("Month('1/2/2020')", 1),
         ("Day(Opened + 1)", 2),
+        ("Opened - '12/30/2019'", 2),
+        ("Year(IIf(TRUE, '1/2/14', Opened))", 2014),
+        ("CASE WHEN TRUE THEN '1/2/14' ELSE Opened END", datetime.datetime(2014, 1, 2)),
+        ("CStr(Int(37 / 10)) + '0s, ' + CStr(100) + ', ' + CStr(10.05)", "30s, 100, 10.05"),
         ("'70000000000000002' = 70000000000000001", False),
     ],
 )
@@ -339,6 +343,15 @@ def test_dates_are_counted_in_days_and_read_month_first(mine):
     )
     later = datetime.datetime(2020, 1, 3, 12)
     assert [column[0].as_py() for column in found.columns] == [31.5, later, 3, 4, "then", "one"]
+
+
+@pytest.mark.parametrize("text", ["1/2/14", "1/2/60", "1-2-2014", " 1/2/2014 3:00 PM", ""])
+def test_a_column_of_text_is_the_same_date_as_a_literal(mine, text):
+    found = mine.dmx(
+        f"SELECT '{text}' - @day, written - @day FROM (SELECT '{text}' AS written)",
+        day=datetime.datetime(2014, 1, 1),
+    )
+    assert found[0].to_pylist() == found[1].to_pylist()
 
 
 def test_distinct_text_goes_in_any_case(mine):

@@ -24,10 +24,17 @@ from neuromine.ssas.syntax import (
 from neuromine.ssas.values import Value, constant, literal, value_of
 
 _LONGEST_SQL = 2_000_000
+# Years of two digits run from 1950, as in a file. %Y would take 14 for the year 14, so comes last.
+_MONTH_FIRST = [
+    f"%m/%d/{year}{time}"
+    for year in ("%y", "%Y")
+    for time in ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+]
 _TEXT_AS_DATE = (
-    r"CASE WHEN regexp_matches({text}, '^\d\d?/\d\d?/\d\d\d\d') THEN strptime({text}, ['%m/%d/%Y', "
-    "'%m/%d/%Y %H:%M', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %I:%M:%S %p']) "
-    "ELSE CAST({text} AS TIMESTAMP) END"
+    r"CASE WHEN regexp_matches({text}, '^\s*\d\d?[-/.]') "
+    r"THEN strptime({text}.regexp_replace('(\d+)[-.](\d+)[-.]', '\1/\2/')"
+    r".regexp_replace('/([5-9]\d)\b', '/19\1'), {forms}) "
+    "ELSE CAST(NULLIF(trim({text}), '') AS TIMESTAMP) END"
 )
 
 
@@ -143,13 +150,19 @@ class Scope:
             return f"{{'n': TRY_CAST({value.sql} AS DOUBLE), 't': lower({value.sql})}}"
         return value.folded
 
-    def date(self, node: Node) -> Value:
-        """Text is a date, month first."""
-        value = self.scalar(node)
+    def dated(self, nodes: Sequence[Node]) -> list[Value]:
+        """Values that meet. If one is a date, so is any text."""
+        values = [self.scalar(node) for node in nodes]
+        if any(value.kind == "moment" for value in values):
+            return list(map(self.date, nodes, values))
+        return values
+
+    def date(self, node: Node, value: Value) -> Value:
+        """The node's value, with text as a date, month first."""
         if value.kind != "text":
             return value
         if not isinstance(node, Literal | Parameter):
-            return Value(_TEXT_AS_DATE.format(text=value.sql), "moment")
+            return Value(_TEXT_AS_DATE.format(text=f"({value.sql})", forms=_MONTH_FIRST), "moment")
         with node.place.blamed():
             return literal(as_date(constant(node, self.parameters)))
 

@@ -88,10 +88,21 @@ def general_function(scope: Scope, call: Call) -> Value:
     if name == "InStr" and len(call.arguments) == 3 and call.arguments[0] == Literal(call.place, 1):
         call = replace(call, arguments=call.arguments[1:])
     check_arguments(call, len(casts) - len(defaults), len(casts))
-    values = [(scope.date if casts == (_DATE,) else scope.scalar)(each) for each in call.arguments]
-    given = [*(value.sql for value in values), *defaults]
-    arguments = (cast.format(each) for cast, each in zip(casts, given, strict=False))
-    return Value(f"({sql.format(*arguments)})", kind or kind_among(values[1:]))
+    if name == "IIf":
+        values = [scope.scalar(call.arguments[0]), *scope.dated(call.arguments[1:])]
+    else:
+        values = [scope.scalar(each) for each in call.arguments]
+    if casts == (_DATE,):
+        values = [scope.date(call.arguments[0], values[0])]
+    given = [*map(_cast, values, casts), *defaults]
+    return Value(f"({sql.format(*given)})", kind or kind_among(values[1:]))
+
+
+def _cast(value: Value, cast: str) -> str:
+    sql = cast.format(value.sql)
+    if (value.kind, cast) == ("number", _TEXT):  # VBA writes a whole double with no point
+        return rf"regexp_replace({sql}, '\.0+$', '')"
+    return sql
 
 
 def _of_table(scope: Scope, call: Call, name: str) -> Value:

@@ -31,7 +31,9 @@ def operation(scope: Scope, node: Operation) -> Value:
             if is_sign
             else Value(f"({first.sql} {operator})", "boolean")
         )
-    for operator, other in zip(node.operators, others, strict=True):
+    for operator, operand, other in zip(node.operators, operands[1:], others, strict=True):
+        if operator == "-" and {first.kind, other.kind} == {"moment", "text"}:
+            first, other = scope.date(node, first), scope.date(operand, other)
         first = _arithmetic(first, operator, other)
     return first
 
@@ -52,7 +54,7 @@ def _arithmetic(left: Value, operator: str, right: Value) -> Value:
 
 def _case(scope: Scope, subject: Node | None, *parts: Node) -> Value:
     *branches, otherwise = parts
-    results = [scope.scalar(each) for each in (*branches[1::2], otherwise)]
+    results = scope.dated([*branches[1::2], otherwise])
     tests = [
         scope.condition(Operation(each.place, ("=",), (subject, each)) if subject else each)
         for each in branches[::2]
@@ -63,16 +65,14 @@ def _case(scope: Scope, subject: Node | None, *parts: Node) -> Value:
 
 def _comparison(scope: Scope, node: Operation) -> Value:
     """Text is compared without regard to case, as on a default SQL Server."""
-    operator, values = node.operators[0], [scope.scalar(each) for each in node.operands]
+    operator, values = node.operators[0], scope.dated(node.operands)
     kinds = {value.kind for value in values} - {"empty"}
     if operator in ("=", "<>", "!=") and Literal(node.place, None) in node.operands[1:]:
         return Value(f"({values[0].sql} IS {'NOT ' * (operator != '=')}NULL)", "boolean")
 
-    def side(operand: Node, value: Value) -> str:
+    def side(value: Value) -> str:
         if kinds == {"text"}:
             return value.folded
-        if "moment" in kinds:
-            return scope.date(operand).sql if value.kind == "text" else value.sql
         if "number" in kinds and value.kind == "text":
             if any(
                 isinstance(o, Literal) and type(o.value) is int and abs(o.value) > 2**53
@@ -82,7 +82,7 @@ def _comparison(scope: Scope, node: Operation) -> Value:
             return f"TRY_CAST({value.sql} AS DOUBLE)"
         return f"CAST({value.sql} AS BOOLEAN)" if kinds == {"boolean", "text"} else value.sql
 
-    first, *others = map(side, node.operands, values)
+    first, *others = map(side, values)
     return Value(f"({first} {operator} ({', '.join(others)}))", "boolean")
 
 

@@ -1,5 +1,6 @@
 """What may follow USING, and its parameters as our algorithms' settings."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -90,6 +91,7 @@ def settings_for(service: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
             )
         if "minimum_support" in settings:
             support = settings.pop("minimum_support")
-            settings["min_leaf"] = int(support) if isinstance(support, float) else support
+            is_finite = isinstance(support, float) and math.isfinite(support)
+            settings["min_leaf"] = int(support) if is_finite else support
     algorithm_behind(service).configured(settings)
     return settings
