@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -145,3 +146,18 @@ def test_json_has_null_for_what_is_not_a_finite_number(cli):
     cli("train", "m", select, "--target", "y", "--set", "epochs=1")
     rows = json.loads(cli("predict", "m", select, "--json")[1])
     assert [row["odd"] for row in rows] == [None] * 20
+
+
+def test_the_demo_does_not_print_a_password(cli, server_of):
+    with server_of("postgresql").database() as url:
+        status, out, _ = cli("demo", "--db", url)
+    assert (status, "--db postgresql://miner@/test_" in out, "s3cret" in out) == (0, True, False)
+
+
+def test_output_is_utf8_whatever_the_code_page():
+    words = [sys.executable, "-c", "from neuromine.cli import main; main()", "models"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(
+        [*words, "--db", "特.duckdb"], env=windows, capture_output=True, check=True
+    )
+    assert "特.duckdb holds no models" in done.stdout.decode()

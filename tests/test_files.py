@@ -419,3 +419,9 @@ def test_a_missing_zero_is_not_false():
     write_file(pa.table({"n": [0, 1], "flag": [False, True]}), "a.parquet")
     found = read_file("a.parquet", missing=["0"]).table
     assert found.to_pydict() == {"n": [None, 1], "flag": [False, True]}
+
+
+@pytest.mark.parametrize("ending", ["json", "xlsx"])
+def test_a_date_beyond_the_year_9999_is_refused_in_words(ending):
+    with pytest.raises(NeuromineError, match="date value out of range"):
+        write_file(pa.table({"day": pa.array([4_000_000], pa.date32())}), f"a.{ending}")

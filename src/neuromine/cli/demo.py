@@ -22,11 +22,22 @@ _QUESTION = "Will it rain in Seattle tomorrow?"
 _DRAWN_AUC = 0.025
 
 
-def run_demo(mine: Mine, run: Callable[[list[str]], object], where: list[str]) -> None:
-    """`run` runs a command, and `where` holds the options that name the database."""
+def run_demo(
+    mine: Mine, run: Callable[[list[str]], object], db: str | None, store: str | None
+) -> None:
+    """`run` runs a command. `db` and `store` are the options, if they were given."""
+    where, told = list[str](), list[str]()
+    for flag, given, opened in (
+        ("--db", db, mine.database),
+        ("--store", store, mine.store.database),
+    ):
+        if given:
+            where += [flag, given]
+            # A server's URL may hold a password.
+            told += [flag, given if opened.dialect in ("duckdb", "sqlite") else str(opened)]
 
     def shown(*words: str) -> str:
-        return shlex.join(["neuromine", *words, *where])
+        return shlex.join(["neuromine", *words, *told])
 
     def show_and_run(*words: str) -> None:
         print(f"\n$ {shown(*words)}", flush=True)

@@ -35,12 +35,11 @@ def demo(
         return
     from neuromine.cli.demo import run_demo
 
-    given = {"--db": db or context.obj[0], "--store": store or context.obj[1]}
-    where = [word for pair in given.items() if pair[1] for word in pair]
     run_demo(
         options.mine(context, db, store),
         lambda words: app(args=words, standalone_mode=False),
-        where,
+        db or context.obj[0],
+        store or context.obj[1],
     )
 
 

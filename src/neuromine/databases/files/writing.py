@@ -134,7 +134,7 @@ def _draft_of(name: str, replace: bool) -> Iterator[Path]:
                     raise NeuromineError("it has just appeared. Give --replace to overwrite it.")
                 shutil.copymode(target, draft)
             draft.replace(target)
-    except (NeuromineError, OSError, pa.ArrowException) as error:
+    except (NeuromineError, OSError, OverflowError, pa.ArrowException) as error:
         problem = getattr(error, "strerror", None) or str(error)
         raise NeuromineError(f'Cannot write "{name}": {problem.rstrip(".")}.') from None
 
