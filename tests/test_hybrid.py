@@ -233,7 +233,8 @@ def test_a_stack_starts_from_its_pretraining_and_is_tuned_unless_frozen():
     )
     table = pa.table({**{f"x{i}": column for i, column in enumerate(x.T)}, "y": y})
     lesson = frozen.prepare(table, Settled.of(frozen.model_.columns))
-    for index, start in enumerate(pretrained(lesson, [6, 3], epochs=5)[0], 1):
+    inputs = lesson.encoder.inputs(lesson.cases.fields)
+    for index, start in enumerate(pretrained(inputs, [6, 3], epochs=5, seed=lesson.seed)[0], 1):
         kept, moved = (net.network_.layers[index].links.weight for net in (frozen, tuned))
         assert kept == pytest.approx(start.links.weight, abs=1e-3)
         assert 0.01 < np.abs(moved - kept).max() < 1

@@ -40,6 +40,21 @@ class Seed(Whole):
         return isinstance(value, np.random.RandomState) or super().holds(value)
 
 
+@dataclass(frozen=True)
+class Fraction(Amount):
+    """Up to and including 1."""
+
+    def holds(self, value: Any) -> bool:
+        return super().holds(value) and value <= 1
+
+    def __str__(self) -> str:
+        return "a number from 0 to 1" if self.zero else "a number above 0, up to 1"
+
+
+def unless_auto(value: Any, automatic: Any = None) -> Any:
+    return automatic if value == AUTO else value
+
+
 class Fitted(NamedTuple):
     model: Model
     history: History

@@ -85,7 +85,7 @@ def widened(
         layers.append(replace(layer, links=layer.links._replace(source=places[layer.links.source])))
     nodes = np.r_[inputs, len(labels) + np.arange(network.first_nodes[-1] - len(inputs))]
     node, source, weight = network.feedback
-    log = history.weight_log and _renumbered(history.weight_log, np.r_[0, nodes + 1])
+    log = history.weight_log and renumbered(history.weight_log, np.r_[0, nodes + 1])
     feedback = Links(nodes[node], nodes[source], weight)
     return Network(tuple(layers), network.outputs, feedback), replace(history, weight_log=log)
 
@@ -103,7 +103,7 @@ def joined(
         inputs, offset = np.flatnonzero(part.seen[encoder.owners]), len(layers) - 1
         later = np.arange(network.first_nodes[-1] - len(inputs)) + sum(x.size for x in layers)
         if history.weight_log:
-            logs.append(_renumbered(history.weight_log, np.r_[0, inputs + 1, later + 1]))
+            logs.append(renumbered(history.weight_log, np.r_[0, inputs + 1, later + 1]))
         target = lesson.targets[part.targets[0]]
         for layer in network.layers[1:]:
             layers.append(_moved(layer, network, inputs, layers[0].size, offset, target))
@@ -198,6 +198,6 @@ def _moved(
     )
 
 
-def _renumbered(log: pa.Table, node_ids: NDArray) -> pa.Table:
+def renumbered(log: pa.Table, node_ids: NDArray) -> pa.Table:
     moved = {name: node_ids[log[name].to_numpy()] for name in ("from_node", "to_node")}
     return pa.table({name: moved.get(name, log[name]) for name in log.schema.names})

@@ -26,9 +26,10 @@ from neuromine.families.art.map_field import (
     read_back,
     voter_layers,
 )
-from neuromine.families.art.shared import Fraction, Resonant, best_match_layer, has_points
+from neuromine.families.art.shared import Resonant, best_match_layer, has_points
 from neuromine.families.art.streaming import LEARNER, StreamVoting
 from neuromine.families.art.voting import TARGET_REACH, Poll, Voting
+from neuromine.families.base import Fraction
 from neuromine.families.lesson import Lesson
 from neuromine.families.prototypes import input_layer
 from neuromine.families.sampled import sample_notes, sampled

@@ -16,13 +16,13 @@ from neuromine.families.art.epochs import LEARNER, ROWS_TRIED, in_memory, stream
 from neuromine.families.art.features import bit_layer, complement_layer, feature_rows, tops_of
 from neuromine.families.art.shared import (
     CHOICE_SCALE,
-    Fraction,
     Resonant,
     best_match_layer,
     choice_links,
     has_points,
     overlap_layer,
 )
+from neuromine.families.base import Fraction
 from neuromine.families.lesson import Lesson
 from neuromine.families.prototypes import input_layer, one_each
 from neuromine.families.sampled import sample_notes, sampled

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +12,15 @@ from neuromine.cases.roles import Assigned
 from neuromine.cases.values import as_numbers
 from neuromine.errors import NeuromineError
 from neuromine.families.art.features import tops_of
-from neuromine.families.base import Family
+from neuromine.families.base import Family, Fraction
 from neuromine.families.prototypes import one_each
 from neuromine.kernels.codes import WINNER_TOLERANCE
 from neuromine.kernels.resonance import TIE
 from neuromine.network.layers import Floats, Layer, Links
-from neuromine.settings import Amount, Whole, setting
+from neuromine.settings import Whole, setting
 
 # Choices are scaled up by this, so that a `winner` sees the same ties as learning did.
 CHOICE_SCALE = round(WINNER_TOLERANCE / TIE)
-
-
-@dataclass(frozen=True)
-class Fraction(Amount):
-    """Up to and including 1."""
-
-    def holds(self, value: Any) -> bool:
-        return super().holds(value) and value <= 1
-
-    def __str__(self) -> str:
-        return "a number from 0 to 1" if self.zero else "a number above 0, up to 1"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

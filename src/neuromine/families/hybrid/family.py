@@ -11,7 +11,7 @@ from neuromine.errors import NeuromineError, listed
 from neuromine.families.base import Family
 from neuromine.families.hybrid.features import Features
 from neuromine.families.hybrid.member import Member
-from neuromine.families.hybrid.modules import OUTPUT, RBM, Curves, Dense, Module, as_tuple
+from neuromine.families.hybrid.modules import OUTPUT, RBM, Dense, Module, shape_of
 from neuromine.families.hybrid.topology import Declared, described, modules_of
 from neuromine.families.lesson import Lesson
 from neuromine.families.mlp.design import first_design
@@ -110,13 +110,8 @@ class Hybrid(Family):
 
     def _perceptron(self, modules: Sequence[Module]) -> Settings:
         """The MLP whose recipe suits these modules: the widest that learns sets the rate."""
-        learning = [m for m in modules if m.learns and isinstance(m, Dense | RBM)]
         own = {name: getattr(self, name) for name in declared(self).keys() & declared(Settings)}
-        return Settings(
-            **own,
-            hidden=tuple(size for module in learning for size in as_tuple(module.nodes)),
-            curves=max((m.nodes for m in modules if isinstance(m, Curves)), default=0),
-        )
+        return Settings(**own, **shape_of(modules))
 
 
 def _unread(network: Network, lesson: Lesson) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The kinds of module that a topology may hold. A kind's fields are the keys that it takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,3 +163,12 @@ class KMeans(Prototypes):
 TYPES: dict[str, type[Module]] = {
     kind.__name__.lower(): kind for kind in (Dense, Sparse, Local, Curves, RBM, Kohonen, KMeans)
 }
+
+
+def shape_of(modules: Sequence[Module]) -> dict[str, Any]:
+    """The settings of the perceptron whose recipe suits these modules."""
+    learning = [module for module in modules if module.learns and isinstance(module, Dense | RBM)]
+    return {
+        "hidden": tuple(size for module in learning for size in as_tuple(module.nodes)),
+        "curves": max((m.nodes for m in modules if isinstance(m, Curves)), default=0),
+    }

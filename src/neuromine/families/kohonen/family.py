@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from neuromine.cases.columns import Column, NumberCoding
 from neuromine.cases.roles import Assigned
-from neuromine.families.base import Family
+from neuromine.families.base import Family, unless_auto
 from neuromine.families.kmeans import check_scale
 from neuromine.families.kohonen import learning
 from neuromine.families.kohonen.grid import GRIDS, HEXAGONAL, Shape
@@ -87,7 +87,7 @@ class Kohonen(Family):
 
     def _schedule(self) -> Schedule:
         return Schedule(
-            self.mode, _unless_auto(self.epochs), _unless_auto(self.radius), self.final_radius,
+            self.mode, unless_auto(self.epochs), unless_auto(self.radius), self.final_radius,
             self.learning_rate, min(self.learning_rate, self.final_learning_rate),
         )  # fmt: skip
 
@@ -119,7 +119,7 @@ class Kohonen(Family):
     def train(self, lesson: Lesson, report: Report) -> tuple[Network, History]:
         check_scale(lesson)
         trained, hits, centre = self._mapped(lesson, report)
-        segments = segments_of(trained.grid, trained.weights, hits, _unless_auto(self.segments))
+        segments = segments_of(trained.grid, trained.weights, hits, unless_auto(self.segments))
         found = SegmentedMap(trained.grid, trained.weights + centre, segments)
         history = self._history(trained, found)
         history.chosen.update(epochs=trained.schedule.epochs, radius=trained.schedule.radius)
@@ -163,10 +163,6 @@ class Kohonen(Family):
             chosen={"shape": (grid.rows, grid.columns), "segments": count},
             notes=tuple(notes),
         )
-
-
-def _unless_auto(value: Any) -> Any:
-    return None if value == AUTO else value
 
 
 def _centred_inputs(lesson: Lesson) -> tuple[Singles, Floats]:

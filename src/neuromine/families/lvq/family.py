@@ -8,7 +8,7 @@ import numpy as np
 from neuromine.cases.columns import StateCoding
 from neuromine.errors import NeuromineError
 from neuromine.families import subnetworks
-from neuromine.families.base import Family
+from neuromine.families.base import Family, unless_auto
 from neuromine.families.kmeans import check_scale
 from neuromine.families.lesson import Lesson
 from neuromine.families.lvq.codebook import Codebook, Prototypes, Shares, fitted_sharpness
@@ -83,7 +83,7 @@ class LVQ(Family):
         check_scale(lesson := sampled(lesson, LEARNER))
         n_rows = lesson.n_rows
         usual = min(_MOST_EPOCHS, max(2, round(_ROWS_PRESENTED / n_rows)))
-        passes = self._passes(_unless_auto(self.epochs, usual), self.learning_rate)
+        passes = self._passes(unless_auto(self.epochs, usual), self.learning_rate)
         if lesson.stream:
             return self._streamed(lesson, passes, report)
         rows = Rows.of(lesson)
@@ -147,7 +147,7 @@ class LVQ(Family):
         book = Codebook([np.vstack(pair) for pair in zip(kept, added, strict=True)])
         weight = rows.weights.sum()
         share = max(_LEAST_SHARE, weight / (weight + lesson.rows_before))
-        epochs = _unless_auto(self.epochs, _UPDATING_EPOCHS if len(everyone) >= _FEW_ROWS else 1)
+        epochs = unless_auto(self.epochs, _UPDATING_EPOCHS if len(everyone) >= _FEW_ROWS else 1)
         passes = self._passes(epochs, self.learning_rate * share**0.25, fresh=False)
         run = Run(rows, lesson.seed, epochs * len(everyone), self.max_seconds, report)
         learned = run.passes(book, everyone, passes)
@@ -198,7 +198,3 @@ def _class_rows(lesson: Lesson, rows: Rows) -> Integers:
     coding = lesson.targets[0].coding
     assert isinstance(coding, StateCoding)
     return np.bincount(rows.classes, minlength=len(coding.states))
-
-
-def _unless_auto(value: Any, automatic: Any) -> Any:
-    return automatic if value == AUTO else value

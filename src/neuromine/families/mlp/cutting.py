@@ -169,11 +169,7 @@ def _with_nodes(history: History, kept: Mask) -> History:
     """With its log renumbered. No logged weight touches a node that goes."""
     if not (log := history.weight_log):
         return history
-    numbers = np.r_[0, np.cumsum(kept)]
-    moved = {name: numbers[log[name].to_numpy()] for name in ("from_node", "to_node")}
-    return replace(
-        history, weight_log=pa.table({n: moved.get(n, log[n]) for n in log.schema.names})
-    )
+    return replace(history, weight_log=subnetworks.renumbered(log, np.r_[0, np.cumsum(kept)]))
 
 
 def as_one_run(runs: Sequence[Run], network: Network) -> History:

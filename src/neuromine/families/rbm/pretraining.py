@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuromine.errors import NeuromineError
-from neuromine.families.lesson import Lesson
-from neuromine.families.prototypes import dense_inputs
 from neuromine.families.rbm.machine import Learner, Machine, Recipe, Visible, hidden_values
 from neuromine.network.layers import Floats, Layer, Links
 from neuromine.settings import AUTO
@@ -93,37 +91,30 @@ def sigmoid_layers(
 
 
 def pretrained(
-    inputs: Lesson | NDArray,
+    inputs: NDArray,
     sizes: Sequence[int],
     *,
-    name: str = "rbm",
-    source: int = 0,
-    first_index: int = 1,
     case_weights: Floats | None = None,
     epochs: Any = AUTO,
-    seed: int | None = None,
+    seed: int = 0,
     max_seconds: float | None = None,
     report: Report = lambda _: None,
-    **recipe: Any,
 ) -> tuple[list[Layer], list[Step]]:
-    """Sigmoid layers over a lesson's input layer, or over any (cases, inputs); and their passes.
+    """Sigmoid layers over (cases, inputs), and their passes.
 
     An input that leaves 0 to 1 is scaled into it for the machine, and the first layer's weights
-    allow for that. `recipe` takes the other fields of `Recipe`.
+    allow for that.
     """
-    if isinstance(inputs, Lesson):
-        case_weights, seed = inputs.cases.weights, inputs.seed if seed is None else seed
-        inputs = dense_inputs(inputs)
     least, most = inputs.min(axis=0), inputs.max(axis=0)
     mean, reach = inputs.mean(axis=0, dtype=float), _DEVIATIONS * inputs.std(axis=0, dtype=float)
     within = (least >= 0) & (most <= 1)
     low = np.where(within, 0.0, np.maximum(least, mean - reach))
     span = np.where(within | (least == most), 1.0, np.minimum(most, mean + reach) - low)
     scaled = ((inputs - low.astype(np.float32)) / span.astype(np.float32)).clip(0, 1)
-    course = Course(Recipe(**recipe), epochs, seed or 0, Clock(max_seconds), report)
+    course = Course(Recipe(), epochs, seed, Clock(max_seconds), report)
     case_weights = np.ones(len(inputs)) if case_weights is None else case_weights
     (first, *rest), steps, _ = course.stack(Visible.of(scaled), case_weights, sizes)
     weights = first.weights / span
     first = first._replace(weights=weights, hidden_bias=first.hidden_bias - (weights * low).sum(1))
-    names = [f"{name} {depth + 1}" if rest else name for depth in range(len(sizes))]
-    return sigmoid_layers([first, *rest], names, source, first_index), steps
+    names = [f"rbm {depth + 1}" for depth in range(len(sizes))]
+    return sigmoid_layers([first, *rest], names, 0, 1), steps

@@ -9,7 +9,8 @@ import pyarrow as pa
 from neuromine.cases.columns import NumberCoding
 from neuromine.cases.roles import Roles
 from neuromine.errors import NeuromineError
-from neuromine.families.base import Family
+from neuromine.families.base import Family, Fraction, unless_auto
+from neuromine.families.hybrid.modules import shape_of
 from neuromine.families.hybrid.topology import Declared, modules_of
 from neuromine.families.lesson import Lesson
 from neuromine.families.mlp import spread
@@ -20,7 +21,7 @@ from neuromine.families.mlp.settings import Settings
 from neuromine.families.td.episodes import EPISODES_TO_VALIDATE, Episodes
 from neuromine.families.td.fitting import Fitting
 from neuromine.families.td.outcomes import Outcomes
-from neuromine.families.td.pupils import carried_on, hybrids, perceptrons, shape_of
+from neuromine.families.td.pupils import carried_on, hybrids, perceptrons
 from neuromine.families.tunable import LAYERED
 from neuromine.model import Model
 from neuromine.network.forward import Forward
@@ -38,14 +39,6 @@ _STEPS_FOR_TRACES = 300_000
 _EPISODES_BEHIND_A_SPREAD = 100
 
 
-class Share(Amount):
-    def holds(self, value: Any) -> bool:
-        return super().holds(value) and value <= 1
-
-    def __str__(self) -> str:
-        return "a number from 0 to 1"
-
-
 @dataclass(frozen=True)
 class _Noted(Lesson):
     notes: tuple[str, ...] = ()  # on how the outcomes were read
@@ -60,7 +53,7 @@ class TD(Family):
 
     trace_decay: float = setting(
         0.7,
-        Share(),
+        Fraction(),
         "λ. At 0 a step learns from the next step's prediction, and at 1 from the outcome alone.",
     )
     outcome: str = setting(
@@ -70,7 +63,7 @@ class TD(Family):
         "and predicts their total from this row on.",
     )
     discount: float = setting(
-        1.0, Share(), "γ. What comes n steps later counts γⁿ times. Only for quantities."
+        1.0, Fraction(), "γ. What comes n steps later counts γⁿ times. Only for quantities."
     )
     update: str = setting(
         "batch",
@@ -156,8 +149,8 @@ class TD(Family):
             design,
             members=len(lifted.members),
             validation=0.0,
-            epochs=_unless_auto(self.epochs, _UPDATING_EPOCHS if batch else 1),
-            learning_rate=_unless_auto(self.learning_rate, design.learning_rate / 2),
+            epochs=unless_auto(self.epochs, _UPDATING_EPOCHS if batch else 1),
+            learning_rate=unless_auto(self.learning_rate, design.learning_rate / 2),
         )
         weight = float(lesson.cases.weights.sum())
         share = (weight / (weight + min(lesson.rows_before, self.memory))) ** 0.5
@@ -175,19 +168,19 @@ class TD(Family):
         names = ("encoding", "hidden", "activation", "members", "epochs", "batch_size")
         given = {name: getattr(self, name) for name in (*names, "learning_rate", "validation")}
         if episodes.finished[episodes.is_last].sum() < EPISODES_TO_VALIDATE:
-            given["validation"] = _unless_auto(self.validation, 0.0)
+            given["validation"] = unless_auto(self.validation, 0.0)
         if self.topology is not None:
-            given |= shape_of(self.topology) | {"members": _unless_auto(self.members, 1)}
+            given |= shape_of(modules_of(self.topology)) | {"members": unless_auto(self.members, 1)}
         if self.update != "batch":
             epochs = (
                 _MOST_EPOCHS if self.update == "epoch" else _STEPS_FOR_TRACES // len(lesson.cases)
             )
             usual = {"hidden": _HIDDEN_FOR_TRACES, "members": 1, "epochs": epochs}
-            given |= {name: _unless_auto(given[name], usual[name]) for name in usual}
+            given |= {name: unless_auto(given[name], usual[name]) for name in usual}
             given["curves"] = 0
         settings = Settings(**given)
         design = first_design(settings, lesson)
-        epochs = _unless_auto(self.epochs, min(max(design.epochs, _FEWEST_EPOCHS), _MOST_EPOCHS))
+        epochs = unless_auto(self.epochs, min(max(design.epochs, _FEWEST_EPOCHS), _MOST_EPOCHS))
         return settings, replace(design, epochs=epochs)
 
 
@@ -206,7 +199,3 @@ def _with_scaled_spreads(new: Network, old: Network, lesson: Lesson, episodes: E
             ratio = 1 + trust * (np.average(surprises**2, weights=cases.weights[known]) - 1)
             layers[index] = replace(layers[index], bias=layers[index].bias + np.log(ratio) / 2)
     return replace(new, layers=tuple(layers))
-
-
-def _unless_auto(value: Any, automatic: Any) -> Any:
-    return automatic if isinstance(value, str) else value

@@ -7,7 +7,7 @@ import numpy as np
 
 from neuromine.families.hybrid.features import Features
 from neuromine.families.hybrid.member import Member as HybridMember
-from neuromine.families.hybrid.modules import RBM, Curves, Dense, as_tuple
+from neuromine.families.hybrid.modules import RBM
 from neuromine.families.hybrid.topology import modules_of
 from neuromine.families.lesson import Lesson
 from neuromine.families.mlp.design import Design
@@ -43,16 +43,6 @@ def perceptrons(settings: Settings, design: Design, lesson: Lesson) -> Pupils:
     random = np.random.default_rng(lesson.seed)
     members = [Member(settings, design, lesson, knots, random) for _ in range(design.members)]
     return Pupils([member.network for member in members], members[0].heads, members[0].paces)
-
-
-def shape_of(topology: Any) -> dict[str, Any]:
-    """The settings of the perceptron whose recipe suits a topology."""
-    modules = modules_of(topology)
-    learning = [module for module in modules if module.pace and isinstance(module, Dense | RBM)]
-    return {
-        "hidden": tuple(size for module in learning for size in as_tuple(module.nodes)),
-        "curves": max((m.nodes for m in modules if isinstance(m, Curves)), default=0),
-    }
 
 
 def hybrids(family: "TD", design: Design, lesson: Lesson, clock: Clock, report: Report) -> Pupils:

@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuromine.cases.encoder import Encoder
 from neuromine.cases.roles import Roles
 from neuromine.families import subnetworks
 from neuromine.families.lesson import Lesson
 from neuromine.families.tree.growing import Limits
 from neuromine.families.tree.sizing import MAX_LEAVES, sized_tree, usual_min_leaf
-from neuromine.training.objective import Cases
 
 _REASON = "of no use to a decision tree; --input keeps it"
 
@@ -25,7 +23,7 @@ def lessons_apart(lesson: Lesson) -> list[Lesson]:
 
 def narrowed(lesson: Lesson, roles: Roles, threads: int | None) -> Lesson:
     """The lesson with only the columns that a tree splits on, or that the user asked for."""
-    whole, cases = lesson.encoder, lesson.cases
+    whole = lesson.encoder
     kept = {column.name for column in whole.columns if roles.insists_on(column.name)}
     kept |= {target.name for target in lesson.targets}
     for own in lessons_apart(lesson):
@@ -33,16 +31,13 @@ def narrowed(lesson: Lesson, roles: Roles, threads: int | None) -> Lesson:
         # A tree with no split says nothing of which columns matter.
         kept.update(tree.nodes.column_gains() or (column.name for column in own.encoder.columns))
     seen = np.array([column.name in kept for column in whole.columns])
-    encoder = Encoder(tuple(column for column in whole.columns if column.name in kept))
     columns = tuple(
         replace(column, role="ignored", coding=None, reason=_REASON)
         if column.role == "input" and column.name not in kept
         else column
         for column in lesson.columns
     )
-    fields = cases.fields[seen[whole.field_owners]]
-    cases = Cases(fields, encoder.groups, cases.targets, cases.weights)
-    return replace(lesson, columns=columns, encoder=encoder, cases=cases)
+    return replace(subnetworks.seeing(seen, lesson), columns=columns)
 
 
 def notes(lesson: Lesson) -> list[str]:
