@@ -227,6 +227,26 @@ def test_a_large_source_is_evaluated_as_a_small_one_is(shop, visits, parted):
         assert width == pytest.approx(np.ptp(own), rel=1e-3 if "order_by" in parted else 0.25)
 
 
+@pytest.mark.parametrize("equal", ["by chance", "as blanks", "as copies"])
+def test_only_copies_are_one_piece_of_evidence_in_batches_or_whole(shop, equal):
+    random, n = np.random.default_rng(0), 30_000
+    x, z, luck = random.normal(size=(3, n))
+    columns = np.array([x, z, x + luck])
+    columns = {
+        "by chance": columns.round(),
+        "as blanks": columns * (random.random(n) < 0.25),
+        "as copies": columns[:, np.arange(n) // 8],
+    }[equal]
+    rows = pa.table([*columns], ["x", "z", "y"])
+    model = shop.train("equal", rows[:6000], "y", continuous=["x", "z", "y"], algorithm="linear")
+    errors = np.abs(model.predict(rows)["predicted_y"].to_numpy() - columns[2])
+    width = 2 * 1.96 * errors.std() / (n / 8 if equal == "as copies" else n) ** 0.5
+    for memory in ("400kB", "1GB"):
+        scores = model.evaluate(rows, max_memory=memory).targets["y"]
+        assert np.ptp(scores.intervals["mae"]) == pytest.approx(width, rel=0.2)
+    assert model.importance()["finding"].to_pylist() == [True, False]
+
+
 def test_dates_in_every_batch_are_read_as_the_whole_file_shows(shop, tmp_path):
     rows, month_first = seasonal(20_000)
     model = shop.train("dated", month_first[::10], "cost", **QUICK)

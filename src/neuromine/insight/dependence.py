@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from neuromine.cases.columns import Column
 from neuromine.cases.splits import count_copies
@@ -16,6 +17,7 @@ from neuromine.network.layers import Floats, Integers
 
 STRETCHES = 20
 LOTS = 200  # rows that come in batches are dealt into this many groups
+_COMMON_SHARE, _TIMES_THE_USUAL = 0.02, 20
 
 
 class Dependence(NamedTuple):
@@ -66,13 +68,21 @@ def time_note(name: str) -> str:
 
 
 def copy_numbers(columns: Sequence[Values], n_rows: int) -> Integers:
-    """A number that equal rows share, by way of a random sum that wraps round at 64 bits."""
+    """A number that copies share, by way of a random sum that wraps round at 64 bits."""
     random, sums = np.random.default_rng(0), np.zeros(n_rows, np.uint64)
     for values in columns:
         if kind_of(values.type) != "other":
             found, rows = distinct(values)
             sums += random.integers(2**64, size=len(found), dtype=np.uint64)[rows]
-    return np.unique(sums, return_inverse=True)[1]
+    numbers = np.unique(sums, return_inverse=True)[1]
+    return np.where(are_common(numbers), n_rows + np.arange(n_rows), numbers)
+
+
+def are_common(numbers: Integers) -> NDArray[np.bool_]:
+    """Which rows are repeated far more than the others, given a number from 0 that equal ones
+    share. Such a row, as of a customer who bought nothing, is many cases and no copy of one."""
+    counts = np.bincount(numbers)
+    return counts[numbers] > max(_COMMON_SHARE * len(numbers), _TIMES_THE_USUAL * np.median(counts))
 
 
 def time_shares(times: Values) -> Floats:

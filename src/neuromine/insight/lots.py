@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from neuromine.cases.columns import Column
 from neuromine.cases.row_hashes import as_shares, rehashed, row_hashes
+from neuromine.cases.splits import count_copies
 from neuromine.cases.tables import find_column
-from neuromine.cases.values import unpacked
+from neuromine.cases.values import distinct, unpacked
 from neuromine.insight.dependence import (
     LOTS,
     STRETCHES,
+    are_common,
     group_note,
     lacking_note,
     time_note,
@@ -62,8 +64,8 @@ class Lots(NamedTuple):
 
 @dataclass(frozen=True)
 class Dealer:
-    """`name` is what the source calls `parted_by`. Rows go together if their `used` columns are
-    equal; or by time, once it has the `edges` at which each stretch but the earliest begins."""
+    """`name` is what the source calls `parted_by`. Rows go together by their `used`
+    columns; or by time, once it has the `edges` at which each stretch but the earliest begins."""
 
     parted_by: str | None
     name: str | None
@@ -100,10 +102,7 @@ class Dealer:
         return replace(self, edges=times.take(order[firsts])) if len(firsts) else self
 
     def lots(self, table: pa.Table, numbers: Integers) -> Lots:
-        if self.used:
-            hashes = row_hashes(table.select(self.used).columns, len(table), 0)
-        else:
-            hashes = rehashed(numbers, 0)
+        hashes = self._hashes(table, numbers)
         groups = Groups.of(len(table), as_shares(hashes) if self.used else np.zeros(0))
         alike = scores = hashes % LOTS
         if self.edges is not None:
@@ -114,6 +113,18 @@ class Dealer:
         elif self.parted_by and not self.name:
             scores = numbers % LOTS
         return Lots(scores, alike, groups)
+
+    def _hashes(self, table: pa.Table, numbers: Integers) -> Integers:
+        """The same for an entity's rows, or for copies; but not for rows equal by chance."""
+        if not self.used:
+            return rehashed(numbers, 0)
+        columns = table.select(self.used).columns
+        hashes = row_hashes(columns, len(table), 0)
+        if self.by_group:
+            return hashes
+        found, places = distinct(pa.array(hashes))
+        by_chance = len(found) < len(table) and not count_copies(columns, len(table))
+        return np.where(are_common(places) | by_chance, rehashed(hashes, numbers), hashes)
 
     def note(self, groups: Groups) -> str:
         if not self.name:
