@@ -26,7 +26,7 @@ _ORIGIN = 719_163 * _DAY  # from the Sunday before year 1 to 1970: counts stay p
 _SPELLINGS = (
     r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
     r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
-    r"(?P<m>\d\d?)[-/.](?P<d>\d\d?)[-/.](?P<y>\d{4})",
+    r"(?P<m>\d\d?)[-/.](?P<d>\d\d?)[-/.](?P<y>\d{4}|\d\d)",
 )
 _NAMES = {
     "month": "January February March April May June July August September October November "
@@ -85,7 +85,10 @@ def moment(write: Writer, date: exp.Expr) -> str:
         return write("add_seconds", write("moment", "'1900-01-01'"), seconds)
     for spelling in _SPELLINGS if date.is_string else ():
         if found := re.fullmatch(spelling + "(?P<time> .*)?", date.name):
-            day = f"{found['y']}-{found['m']:0>2}-{found['d']:0>2}"
+            year = int(found["y"])
+            if len(found["y"]) == 2:  # SQL Server's usual cutoff is 2049
+                year += 1900 if year >= 50 else 2000
+            day = f"{year:04}-{found['m']:0>2}-{found['d']:0>2}"
             return write("moment", exp.Literal.string(day + (found["time"] or "")))
     return write("moment", date)
 

@@ -4,18 +4,43 @@ from functools import partial, reduce
 
 from sqlglot import exp
 from sqlglot.errors import UnsupportedError
+from sqlglot.optimizer.annotate_types import annotate_types
+from sqlglot.schema import MappingSchema
 
 from neuromine.ssas.tsql import dates
 from neuromine.ssas.tsql.forms import Writer
 
 _DECLARATION = "declaration"  # marks a cast that only states a type, and is not written
+_TRUNCATED = "truncated"  # marks a function whose fraction is dropped
 _TEXT, _WHOLE = exp.DataType.TEXT_TYPES, exp.DataType.INTEGER_TYPES
 _FRACTIONS = exp.DataType.REAL_TYPES
 _DATES = exp.DataType.TEMPORAL_TYPES - {exp.DataType.Type.TIME, exp.DataType.Type.TIMETZ}
 
 
-def declare_types(tree: exp.Query) -> None:
-    """The types that sqlglot would not know, on which the meanings of + and / may hang."""
+def typed(tree: exp.Query, schema: MappingSchema) -> exp.Query:
+    """With the types on which the meanings of + and / hang, even from within a sub-select."""
+    _declare_types(tree)
+    while True:
+        tree = annotate_types(tree, schema=schema, dialect="tsql")
+        if not (wholes := [node for node in tree.walk() if _stays_whole(node)]):
+            return tree
+        for node in wholes:
+            node.meta[_TRUNCATED] = True
+            _declare(node, exp.DataType.build("BIGINT"))
+
+
+def _stays_whole(node: exp.Expr) -> bool:
+    """In T-SQL, these functions of a whole number give one."""
+    if _TRUNCATED in node.meta or (isinstance(node.parent, exp.Window) and node.arg_key == "this"):
+        return False
+    call = node.this if isinstance(node, exp.Window) else node
+    if not isinstance(call, exp.Avg | exp.Floor | exp.Ceil | exp.Round | exp.Pow):
+        return False
+    return call.this.is_type(*_WHOLE)
+
+
+def _declare_types(tree: exp.Query) -> None:
+    """Those that sqlglot would not know."""
     for node in list(tree.walk()):
         if function := dates.date_function(node):
             type = exp.DataType.build(dates.result_type(function))
@@ -25,9 +50,13 @@ def declare_types(tree: exp.Query) -> None:
             type = exp.DataType.build("VARCHAR")
         else:
             continue
-        declaration = node.replace(exp.Cast(to=type))
-        declaration.set("this", node)
-        declaration.meta[_DECLARATION] = True
+        _declare(node, type)
+
+
+def _declare(node: exp.Expr, type: exp.DataType) -> None:
+    declaration = node.replace(exp.Cast(to=type))
+    declaration.set("this", node)
+    declaration.meta[_DECLARATION] = True
 
 
 def joins_text(node: exp.Expr) -> bool:
@@ -65,8 +94,6 @@ def _corrected_type(node: exp.Expr) -> exp.DataType | None:
 def _is_whole(node: exp.Expr) -> bool:
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
         return node.this.is_type(*_WHOLE) and node.expression.is_type(*_WHOLE)
-    if isinstance(node, exp.Avg | exp.Window):
-        return node.this.is_type(*_WHOLE)
     return _is_counted_bit(node)
 
 
@@ -110,9 +137,7 @@ def _rewritten(write: Writer, node: exp.Expr) -> str | None:
             return write("quotient", node.this, node.expression)
         case exp.Div():
             return f"({write('float', node.this)} / {write.sql(node.expression)})"
-        case exp.Avg() if _is_whole(node) and not isinstance(node.parent, exp.Window):
-            return write("truncated", node)
-        case exp.Window(this=exp.Avg()) if _is_whole(node):
+        case _ if _TRUNCATED in node.meta:
             return write("truncated", node)
         case exp.Column() if _is_counted_bit(node):
             return _as_number(write, node)

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import pyarrow as pa
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
@@ -18,7 +17,7 @@ from neuromine.databases.queries import ONLY_SELECT, bare_code
 from neuromine.databases.user_tables import first_match, user_tables
 from neuromine.errors import NeuromineError, suggestion
 from neuromine.ssas.tsql.dates import mark_date_functions
-from neuromine.ssas.tsql.meanings import casts_to_date, declare_types, joins_text, written
+from neuromine.ssas.tsql.meanings import casts_to_date, joins_text, typed, written
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # we raise; it need not print
 # sqlglot raises all of these when a function that it knows has the wrong arguments.
@@ -127,8 +126,7 @@ class _Query:
         schema = MappingSchema(dict(types), normalize=False)
         self._check_columns(tree)
         tree = qualify(tree, dialect="tsql", schema=schema, expand_alias_refs=False)
-        declare_types(tree)
-        self.tree = annotate_types(tree, schema=schema, dialect="tsql")
+        self.tree = typed(tree, schema)
 
     def _find_tables(self, tree: exp.Query) -> None:
         """Each table gets a key for its name, as two schemas may have tables of one name."""
