@@ -203,6 +203,13 @@ def test_a_date_is_only_earlier_or_later():
     assert found.model_.encoder.labels == ("born", "cars")
 
 
+def test_a_row_is_not_unusual_for_being_new():
+    rows = pd.DataFrame({"day": pd.date_range("2020", periods=200), "cars": [0, 1, 3, 1] * 50})
+    found, last = KohonenMap(random_state=0).fit(rows), rows["day"].max()
+    latest, later = (rows.assign(day=last + pd.Timedelta(days=days)) for days in (0, 100))
+    assert found.distance(later) == pytest.approx(found.distance(latest))
+
+
 def test_unscaled_numbers():
     x = np.random.default_rng(0).random((500, 2))
     near, far = (KohonenMap(encoding="none", random_state=0).fit(x + s) for s in (0, 1e10))

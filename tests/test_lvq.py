@@ -133,3 +133,14 @@ def test_distances_that_float32_cannot_hold_are_refused(scale):
     x = np.random.default_rng(0).normal(size=(100, 1))
     with pytest.raises(NeuromineError, match='"x0", spans'):
         LVQClassifier(encoding="none").fit(x * scale, x[:, 0] > 0)
+
+
+def test_a_later_date_counts_as_the_latest():
+    x = np.random.default_rng(0).normal(size=200)
+    days = np.datetime64("2020-01-01") + np.arange(200)
+    model = LVQClassifier(random_state=0).fit(pa.table({"day": days, "x": x}), x > 0)
+    latest, later = (
+        model.predict_proba(pa.table({"day": np.full(200, days[-1] + 7 * weeks), "x": x}))
+        for weeks in (0, 20)
+    )
+    assert later == pytest.approx(latest)

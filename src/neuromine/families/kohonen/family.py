@@ -18,6 +18,7 @@ from neuromine.families.kohonen.learning import MatrixRun, Schedule, TrainedMap,
 from neuromine.families.kohonen.rules import Hits, Won
 from neuromine.families.kohonen.segments import MOST_AUTO_SEGMENTS, segments_of
 from neuromine.families.kohonen.streaming import StreamRun
+from neuromine.families.learned_dates import within_learned_dates
 from neuromine.families.lesson import Lesson
 from neuromine.families.prototypes import Singles, input_layer, spelt_out
 from neuromine.model import Model
@@ -82,7 +83,7 @@ class Kohonen(Family):
             replace(column, coding=replace(column.coding, cycles=()))
             if column.kind == "moment" and isinstance(column.coding, NumberCoding)
             else column
-            for column in super().code(table, assigned)
+            for column in within_learned_dates(super().code(table, assigned), table)
         )
 
     def _schedule(self) -> Schedule:

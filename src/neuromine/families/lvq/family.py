@@ -1,15 +1,19 @@
 """LVQ1 and LVQ2.1 (Kohonen), and generalised LVQ (Sato and Yamada)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from neuromine.cases.columns import StateCoding
+from neuromine.cases.columns import Column, StateCoding
+from neuromine.cases.roles import Assigned
 from neuromine.errors import NeuromineError
 from neuromine.families import subnetworks
 from neuromine.families.base import Family, unless_auto
 from neuromine.families.kmeans import check_scale
+from neuromine.families.learned_dates import within_learned_dates
 from neuromine.families.lesson import Lesson
 from neuromine.families.lvq.codebook import Codebook, Prototypes, Shares, fitted_sharpness
 from neuromine.families.lvq.learning import LEARNER, Learned, Pass, Rows, Run, falling
@@ -68,6 +72,9 @@ class LVQ(Family):
     @property
     def streams_in_order(self) -> bool:
         return True
+
+    def code(self, table: pa.Table, assigned: Sequence[Assigned]) -> tuple[Column, ...]:
+        return within_learned_dates(super().code(table, assigned), table)
 
     def parts(self, lesson: Lesson) -> list[subnetworks.Part]:
         for target in lesson.targets:
