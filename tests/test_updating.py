@@ -123,6 +123,22 @@ def test_only_the_rows_that_were_appended_are_learned_and_tested(mine):
             mine.train("grown", again, update=True)
 
 
+def test_batches_that_came_apart_are_found_in_a_source_that_has_them_all(mine):
+    batches = [rows(n, seed) for seed, n in enumerate((400, 500, 600, 100))]
+    for each in batches[1:3]:
+        before = mine.train("m", each, update=True, **QUIET).record.rows_trained
+    model = mine.train("m", pa.concat_tables(batches), update=True, **QUIET)
+    assert model.record.rows_trained + model.record.rows_held_out == before + 100
+    assert model._replay().unchanged
+
+
+def test_entities_that_may_have_been_learned_are_not_called_new(mine):
+    first = mine.train("g", rows(200, 0), "grade", group_by="shop", epochs=2, **QUIET)
+    assert "may have learned" not in first.evaluate().tested_on
+    model = mine.train("g", rows(200, 1), update=True, **QUIET)
+    assert model.evaluate().tested_on.endswith("shop, which an earlier version may have learned")
+
+
 @pytest.mark.parametrize("stamps", [np.arange(400), np.datetime64("2024-01-01") + np.arange(400)])
 def test_earlier_rows_are_found_in_any_order_by_a_key_or_a_time(mine, stamps):
     table = rows(400, 1).append_column("id", pa.array(stamps))
@@ -194,6 +210,16 @@ def test_drift_is_from_the_rows_of_every_version(mine):
     share = np.mean(learned["shop"].to_numpy() == found["shop"]["values"])
     assert found["shop"]["training_share"] == pytest.approx(share)
     assert float(found["x"]["training_median"]) == pytest.approx(np.median(learned["x"]), abs=0.02)
+
+
+def test_drift_counts_all_the_rows_that_were_learned_in_batches(mine):
+    x = np.random.default_rng(0).normal(np.repeat([0, 3], [20_000, 2_000]))
+    table, how = pa.table({"x": x, "y": 2 * x}), {"holdout": 0, "epochs": 1, **QUIET}
+    first = mine.train("r", table[:20_000], "y", algorithm="linear", max_memory="100KB", **how)
+    assert first.record.scores["inputs"]["x"]["rows"] < 5_000
+    model = mine.train("r", table[20_000:], update=True, **how)
+    assert model.record.scores["inputs"]["x"]["median"] == pytest.approx(np.median(x), abs=0.06)
+    assert not len(model.evaluate(table).drift.table)
 
 
 def test_settings_and_a_threshold_carry_over(mine):

@@ -31,13 +31,19 @@ def known_rows(prepared: Prepared, prints: Iterable[str]) -> tuple[NDArray[np.bo
     known, found = np.zeros(len(table), bool), []
     sizes = {each: size for each in prints if (size := _size(each)) >= _ROWS_TO_RECOGNISE}
     orders = _orders(prepared) if sizes else []
-    for wanted, size in sorted(sizes.items(), key=lambda pair: -pair[1]):
-        left = [order[~known[order]] for order in orders if size <= len(table) - known.sum()]
-        for rows in (end for order in left for end in (order[:size], order[-size:])):
-            if rows_fingerprint(roles.columns, table.take(rows)) == wanted:
-                known[rows] = True
-                found.append(wanted)
-                break
+    # The largest first, as it may hold the rest. Then the oldest, as each lays bare the next.
+    wanted = sorted(sizes, key=lambda each: -sizes[each])
+    while wanted:
+        n_found = len(found)
+        for each in wanted:
+            size = sizes[each]
+            left = [order[~known[order]] for order in orders if size <= len(table) - known.sum()]
+            for rows in (end for order in left for end in (order[:size], order[-size:])):
+                if rows_fingerprint(roles.columns, table.take(rows)) == each:
+                    known[rows] = True
+                    found.append(each)
+                    break
+        wanted = [each for each in sizes if each not in found and len(found) > n_found]
     return known, found
 
 

@@ -14,6 +14,8 @@ from neuromine.cases.numbers import ArrayNumbers
 from neuromine.cases.values import as_numbers
 from neuromine.databases.record import Record
 
+_MOST_STAND_INS = 10_000
+
 
 class LearnedInputs(NamedTuple):
     """As a record's scores keep them. `inputs` has the summaries of the numbers.
@@ -40,11 +42,13 @@ class LearnedInputs(NamedTuple):
         coding = replace(column.coding, counts=tuple(counts), other_count=others)
         return replace(column, coding=coding)
 
-    def with_rows(self, encoder: Encoder, table: pa.Table) -> "LearnedInputs":
+    def with_rows(self, encoder: Encoder, table: pa.Table, n_before: int) -> "LearnedInputs":
+        """`n_before` rows had been learned. In batches, only a sample of them was summarised."""
         encoder, inputs, counts = self.counted_in(encoder), dict(self.inputs), {}
         for column, values in zip(encoder.flagged_columns, encoder.bind(table), strict=True):
             if summary := inputs.get(column.name):
-                inputs[column.name] = _merged(summary, ArrayNumbers(as_numbers(values)))
+                numbers = ArrayNumbers(as_numbers(values))
+                inputs[column.name] = _merged(_as_of(n_before, summary), numbers)
             elif isinstance(coding := column.coding, StateCoding) and not column.reads_numbers:
                 before = [*coding.counts, coding.other_count]
                 more = np.bincount(StateNumbers(column, coding)(values)[0], minlength=len(before))
@@ -53,17 +57,25 @@ class LearnedInputs(NamedTuple):
         return LearnedInputs(inputs, counts)
 
 
+def _as_of(n_rows: int, summary: Mapping[str, Any]) -> dict[str, Any]:
+    times, counts = n_rows / summary["rows"], ("rows", "nulls", "below", "above")
+    scaled = {name: np.rint(np.multiply(summary[name], times)).astype(int) for name in counts}
+    return {**summary, **{name: own.tolist() for name, own in scaled.items()}}
+
+
 def _merged(summary: Mapping[str, Any], more: ArrayNumbers) -> dict[str, Any]:
     """The edges stay, so the counts are exact. The median is interpolated between them."""
     edges, known = summary["edges"], summary["rows"] - summary["nulls"]
     below, above = more.beside(edges)
     median = summary["median"]
     if edges and more.count:
-        points = np.union1d(edges, more.finite)
+        # The earlier values are taken to lie evenly between the edges, where they are not on one.
         steps = np.column_stack([summary["below"], known - np.array(summary["above"])]).ravel()
-        up_to = np.interp(points, np.repeat(edges, 2), steps, 0, known)
-        up_to += np.searchsorted(np.sort(more.finite), points, "right")
-        median = float(points[np.argmax(up_to > up_to[-1] / 2)])
+        count = min(known, _MOST_STAND_INS)
+        earlier = np.interp((np.arange(count) + 0.5) * known / count, steps, np.repeat(edges, 2))
+        weights = np.repeat([known / count, 1.0], [count, more.count])
+        values = np.r_[earlier, more.finite]
+        median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
     return {
         "rows": summary["rows"] + more.rows,
         "nulls": summary["nulls"] + more.nulls,

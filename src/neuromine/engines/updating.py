@@ -148,7 +148,9 @@ class Update:
         table = self._family.targets_to_test(table, roles)
         tested = table.filter(held) if held.any() else table
         tested_on = split.description if held.any() else "training rows"
-        tested_on += ", which an earlier version may have learned" * bool(doubtful and held.any())
+        # An entity comes back with new rows, and no version keeps the names of those it learned.
+        may_know = held.any() and (doubtful or (split.group_by and not roles.series))
+        tested_on += ", which an earlier version may have learned" * bool(may_know)
         together = dependence(tested, lesson.columns, split.group_by, split.order_by)
         if self._model.clusters:
             scores = self._cluster_scores(fitted.model, tested, table, tested_on, together)
@@ -157,7 +159,9 @@ class Update:
         notes = [*prepared.notes, *self._notes(training, int(known.sum()), bool(held.any()))]
         notes += [_DOUBT] * doubtful
         costs, rule = threshold_again(previous, fitted.model, tested, scores)
-        inputs = LearnedInputs.of(previous).with_rows(self._model.encoder, training)
+        inputs = LearnedInputs.of(previous).with_rows(
+            self._model.encoder, training, previous.rows_trained
+        )
 
         changed = {name: getattr(self._family, name) for name in self._changed}
         holding = {"holds_rows": True} if previous.settings.get("holds_rows") else {}
