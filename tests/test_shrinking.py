@@ -11,6 +11,7 @@ import neuromine
 from neuromine import MLPClassifier, NeuromineError
 from neuromine.families.online import Settled
 from neuromine.network.forward import Forward
+from neuromine.search.shrinking import Shrinker
 from neuromine.search.shrinking_teacher import Teaching
 from neuromine.training.blame import Blame
 from neuromine.training.objective import Objective
@@ -177,6 +178,20 @@ def test_folds_train_the_original_and_shrink_it(mine, method):
     mine.drop(method)
     with pytest.raises(NeuromineError, match=f"{method}@1 again"):
         small.cross_validate(2)
+
+
+def test_folds_shrink_to_the_budget_that_was_given(mine, monkeypatch):
+    budgets, shrink = [], Shrinker.shrink
+
+    def noting(self, teacher, rows, budget):
+        budgets.append(budget)
+        return shrink(self, teacher, rows, budget)
+
+    monkeypatch.setattr(Shrinker, "shrink", noting)
+    how = {"hidden": 12, "members": 1, "epochs": 2, **QUIET}
+    curved = mine.train("curved", "rows", "big", ignore="size", **how)
+    curved.shrink(0.5, method="magnitude", **QUIET).cross_validate(2)
+    assert budgets == budgets[:1] * 3
 
 
 def test_folds_take_no_other_model_for_the_original(mine):

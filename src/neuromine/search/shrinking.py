@@ -84,9 +84,10 @@ class Shrinker:
             trained.append(self._shrunk(teaching.of_part(part), start, share, left))
         network, history = trained[0] if whole else subnetworks.joined(lesson, parts, trained)
         if not budget.holds(network):
+            knots = f" and {network.n_knots:,} knots" * bool(network.n_knots)
             raise NeuromineError(
                 f"A budget of {budget.weights:,} is too small: what still answers has "
-                f"{network.n_weights:,} weights. Give more with --weights."
+                f"{network.n_weights:,} weights{knots}. Give more with --weights."
             )
         model = Model(teacher.columns, network, teacher.outputs)
         return without_unread_columns(Fitted(model, history))

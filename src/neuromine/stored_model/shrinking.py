@@ -82,7 +82,7 @@ class Shrinking(Judging):
             settings = replace(settings, **self._own_outputs(method))
             fitted = Shrinker(settings, method, report).shrink(self.model, replay.training, budget)
             report(Progress("Testing", 1))
-            record = self._recorded(fitted, replay, method, report)
+            record = self._recorded(fitted, replay, method, budget, report)
         record = replace(record, name=name, seconds=time.perf_counter() - started)
         record = self._store.save(record, *fitted)
         return type(self)(self._database, self._store, record, fitted.model, self._sources)
@@ -117,11 +117,12 @@ class Shrinking(Judging):
             )
         original = type(self)(self._database, self._store, *found, self._sources)
         settings = MLP(random_state=self.record.split["seed"], **original._own_outputs(made.method))
+        size = made.after.weights, made.after.weights + made.after.knots
+        budget = Budget(*self.record.scores.get("budget", size))
 
         def shrunk(model: Model, rows: pa.Table, report: Report) -> Model:
-            if model.network.n_weights <= made.after.weights:
+            if model.network.n_weights <= budget.weights:
                 return model
-            budget = Budget.of(made.after.weights, model.network)
             return Shrinker(settings, made.method, report).shrink(model, rows, budget).model
 
         first, sequels = original._recipe()
@@ -146,7 +147,9 @@ class Shrinking(Judging):
             )
         return {"output": family.blame.output, "error": family.blame.error}
 
-    def _recorded(self, fitted: Fitted, replay: Replay, method: str, report: Report) -> Record:
+    def _recorded(
+        self, fitted: Fitted, replay: Replay, method: str, budget: Budget, report: Report
+    ) -> Record:
         old, (model, history) = self.record, fitted
         tested, tested_on = replay.tested, replay.tested_on
         rivals: dict[str, Rival] = {ORIGINAL: self.model}
@@ -189,7 +192,7 @@ class Shrinking(Judging):
             kept_step=history.kept_step,
             scores=scores.to_dict()
             | LearnedInputs.of(old)._asdict()
-            | {"shrinkage": shrinkage.to_dict()}
+            | {"shrinkage": shrinkage.to_dict(), "budget": list(budget)}
             | costs,
             notes=notes,
             request=request,
