@@ -101,10 +101,10 @@ def test_the_command_writes_a_folder_and_overwrites_only_when_asked(spark, cli, 
 
     from neuromine.engines.spark.writing import Folder
 
-    Folder(spark, "out.csv", True, "rows.csv", spark.range(1))
+    Folder("out.csv", True, "rows.csv", spark.range(1), [])
     Path("out.csv/part-numbers.csv").write_text("mine")
     with pytest.raises(NeuromineError, match="other files than Spark's"):
-        Folder(spark, "out.csv", True, "rows.csv", spark.range(1))
+        Folder("out.csv", True, "rows.csv", spark.range(1), [])
 
 
 def test_a_table_is_replaced_only_by_a_whole_one(spark, model, monkeypatch):
@@ -253,6 +253,19 @@ def test_sql_adds_up_many_prototypes_as_an_array(spark, mine):
     assert "arrays_zip" in model.to_sql("t", "spark", include_rows=True)
     found = scored_in_sql(spark, model, rows[:50], ansi=True)
     assert_agree(model.model, found.to_pydict(), model.predict(rows[:50].sort_by("id")))
+
+
+def test_a_source_is_not_replaced_by_another_name_or_for_a_column_of_its_own(spark, model):
+    rows = ROWS.append_column("warnings", ROWS["x"])
+    spark.createDataFrame(rows).write.parquet(folder := str(Path("noted.parquet").absolute()))
+    Path("link").symlink_to(Path.cwd())
+    for source, out in ((folder, "link/noted.parquet"), ("link/noted.parquet", folder)):
+        with pytest.raises(NeuromineError, match="holds the source"):
+            model.predict(source, engine="spark", out=out, prefix="p_", replace=True)
+    some = spark.read.parquet(folder).drop("warnings").limit(5).localCheckpoint()
+    with pytest.raises(NeuromineError, match="holds no predictions"):
+        model.predict(some, out=folder, replace=True)
+    assert spark.read.parquet(folder).toArrow().shape == rows.shape
 
 
 def test_a_frame_replaces_predictions_but_not_the_folder_that_it_came_from(spark, model):

@@ -56,11 +56,13 @@ def predict(
     from neuromine.engines.spark.writing import Folder, Table, written
 
     with Cluster(session) as cluster, explained():
-        frame = scored(cluster, model, open_rows(cluster, source, reading, model.columns), prefix)
+        rows = open_rows(cluster, source, reading, model.columns)
+        frame = scored(cluster, model, rows, prefix)
         if into is not None:
             count = written(frame, Table(session, into, replace, source))
             return pa.table({"table": [into], "rows": [count]})
         if out is not None:
-            count = written(frame, Folder(session, os.fspath(out), replace, source, frame))
+            added = frame.columns[len(rows.schema) :]
+            count = written(frame, Folder(os.fspath(out), replace, source, frame, added))
             return pa.table({"folder": [os.fspath(out)], "rows": [count]})
         return frame

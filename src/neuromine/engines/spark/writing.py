@@ -1,5 +1,6 @@
 """Write a DataFrame to a folder or a table. What it replaces goes only once it is complete."""
 
+import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -31,27 +32,30 @@ class Folder:
     """`--out`: a part for each partition, as Spark writes. It is checked when it is made."""
 
     def __init__(
-        self, session: SparkSession, name: str, replace: bool, source: Any, scored: DataFrame
+        self, name: str, replace: bool, source: Any, scored: DataFrame, added: list[str]
     ) -> None:
-        self._name, self._replace = name, replace
+        self._name, self._replace, session = name, replace, scored.sparkSession
         self._is_csv = name.rstrip("/").lower().endswith(".csv")
         if not self._is_csv and not name.rstrip("/").lower().endswith(".parquet"):
             raise self._refusal("on Spark, it names a folder, and must end in .parquet or .csv.")
         with explained():
             self._path, self._files = hadoop_path(session, name)
             self._check()
-            own = self._path.toUri().getPath() + "/"
-            if any(f"{unquote(urlparse(f).path)}/".startswith(own) for f in scored.inputFiles()):
+            own = _real_path(self._path.toUri().toString())
+            if any(_real_path(file).startswith(own) for file in scored.inputFiles()):
                 raise self._refusal("it holds the source. Name another.")
             # A cache, a checkpoint or an RDD hides the files that a frame or a view came from.
-            if not names_a_path(source) and not self._may_go(session, scored.columns[-1]):
+            if not names_a_path(source) and not self._may_go(session, added):
                 raise self._refusal(
-                    "it holds no predictions, and Spark cannot rule out that it holds the source. "
-                    "Name another, or delete it first."
+                    "it holds no predictions of this target, and Spark cannot rule out that it "
+                    "holds the source. Name another, or delete it first."
                 )
 
-    def _may_go(self, session: SparkSession, added: str) -> bool:
-        """Whether it is empty, or has a column that scoring has `added`, as no source can."""
+    def _may_go(self, session: SparkSession, added: list[str]) -> bool:
+        """Whether it is empty, or has the first and last columns that scoring has `added`.
+
+        Those between follow the classes; and the last alone, `warnings`, may be a source's own.
+        """
         if not self._files.exists(self._path) or not len(self._files.listStatus(self._path)):
             return True
         pattern, read = path_pattern(self._name), session.read
@@ -59,7 +63,7 @@ class Folder:
             names = read.csv(pattern, header=True, escape='"').columns
         else:
             names = read.parquet(pattern).columns
-        return added in names
+        return {added[0], added[-1]} <= {*names}
 
     def _check(self) -> None:
         files, path = self._files, self._path
@@ -100,6 +104,12 @@ class Folder:
 
     def _refusal(self, problem: str) -> NeuromineError:
         return NeuromineError(f'Cannot write "{self._name}": {problem}')
+
+
+def _real_path(uri: str) -> str:
+    """On this machine, a link may give a folder another name."""
+    path = unquote((parts := urlparse(uri)).path)
+    return (os.path.realpath(path) if parts.scheme == "file" else path) + "/"
 
 
 def _as_csv(names: list[str], batches: Batches) -> Iterator[pa.RecordBatch]:
