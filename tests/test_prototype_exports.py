@@ -15,7 +15,6 @@ from neuromine.cases.roles import Roles
 from neuromine.export.onnx import onnx_bytes
 from neuromine.export.pmml import pmml_bytes
 from neuromine.export.sql import DIALECTS, Scoring, units
-from neuromine.families.art.shared import joined
 from neuromine.families.base import Family
 from neuromine.families.prototypes import distance_measure, one_each, winner_layer
 from neuromine.model import Model
@@ -50,7 +49,7 @@ def model():
 
     layers = (
         Layer("input", n, "input", labels=lesson.encoder.labels),
-        Layer("coded", n, "dot", (0,), joined(one_each(np.ones(n)), mixed), activation="relu"),
+        Layer("coded", n, "dot", (0,), Links.joined([one_each(np.ones(n)), mixed]), activation="relu"),
         Layer("boxes", UNITS, "overlap", (1,), Links.of(boxes)),
         Layer("passes", UNITS, "dot", (2,), one_each(np.ones(UNITS)), np.full(UNITS, -2.0), "step"),
         Layer(
