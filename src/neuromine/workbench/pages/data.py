@@ -77,8 +77,9 @@ class Columns:
 
         def work() -> tuple[Glance, Profile, str]:
             seen = glance(mine.database, table)
-            if seen.is_sample:
-                said.pop("horizon", None)  # a sample of a series is full of gaps
+            if seen.is_sample:  # a sample of a series is full of gaps
+                said.pop("horizon", None)
+                said.pop("keep_ends", None)
             try:
                 return seen, mine.profile(seen.source, **said), ""
             except NeuromineError as error:  # the columns must still be there, to take it back
