@@ -171,6 +171,7 @@ def test_rows_are_known_again_from_another_engine(mine, how):
         ({"algorithm": "linear"}, "cannot change its algorithm"),
         ({"target": "price"}, 'how the column "price" is used'),
         ({"ignore": "a"}, 'how the column "a" is used'),
+        ({"target": "grade", "order_by": "a", "horizon": 2}, "cannot change it into a forecast"),
         ({"engine": "sql"}, "runs locally"),
         ({"name": "other"}, 'no model .*"other"'),
         ({"source": rows(9, 1).drop_columns("grade")}, 'needs the column "grade"'),

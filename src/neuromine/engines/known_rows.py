@@ -28,7 +28,7 @@ def known_rows(prepared: Prepared, prints: Iterable[str]) -> tuple[NDArray[np.bo
     """
     table, roles = prepared.cases, prepared.roles
     assert isinstance(roles, Settled)
-    known, found = np.zeros(len(table), bool), []
+    known, found = np.zeros(len(table), bool), list[str]()
     sizes = {each: size for each in prints if (size := _size(each)) >= _ROWS_TO_RECOGNISE}
     orders = _orders(prepared) if sizes else []
     # The largest first, as it may hold the rest. Then the oldest, as each lays bare the next.

@@ -104,6 +104,8 @@ class Update:
                 raise self._refusal(f'how the column "{name}" is used')
         if given.difference > earlier.difference or given.per not in ((), earlier.per):
             raise self._refusal("how its counters are differenced")
+        if given.wish.horizon:
+            raise self._refusal("it into a forecast")
         splits_by = given if given.order_by or given.group_by else earlier
         # A sheet belongs to one workbook.
         reading = asdict(replace(earlier.reading, sheet=None))
