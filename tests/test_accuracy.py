@@ -72,6 +72,12 @@ def test_too_few_groups_get_no_interval_and_the_verdict_says_so(mine):
     assert four.table["low"].null_count == len(four.table) and "no intervals" in str(four)
     assert all(five.targets["y"].intervals.values()) and "no intervals" not in str(five)
     assert "may be no better than the no-skill baseline" in str(one)
+    assert "The holdout has 4 values of shop" in model.explain().basis
+    again = mine.train("again", rows, "y", group_by="shop", algorithm="linear")
+    for shops, has_intervals in ((4, False), (5, True)):
+        chart = mine.compare([model, again], rows[: 20 * shops]).figures()["scores"]
+        assert ("intervals" in chart.layout.title.text) == has_intervals
+        assert {dot.error_x.array is not None for dot in chart.data} == {has_intervals}
 
 
 def test_wilson_is_scipys():

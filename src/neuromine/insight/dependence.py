@@ -60,7 +60,8 @@ def lacking_note(name: str) -> str:
 
 
 def group_note(name: str, count: str) -> str:
-    return f"The intervals allow for rows that share a {name}; there are {count} values."
+    values = "is 1 value" if count == "1" else f"are {count} values"
+    return f"The intervals allow for rows that share a {name}; there {values}."
 
 
 def time_note(name: str) -> str:

@@ -39,16 +39,17 @@ def _compared(target: str, models: Mapping[str, Scores], same_rows: bool) -> dic
 
 def _scores(subject: str, models: Mapping[str, Scores]) -> go.Figure:
     names = [*next(iter(models.values())).metrics]
-    chart = figure(f"Scores, with 95% intervals: {subject}", height=150 + 36 * len(models))
+    whiskers = ", with 95% intervals" * any(any(s.intervals.values()) for s in models.values())
+    chart = figure(f"Scores{whiskers}: {subject}", height=150 + 36 * len(models))
     make_subplots(1, len(names), shared_yaxes=True, figure=chart)
     for column, metric in enumerate(names, 1):
         for number, scores in enumerate(models.values()):
             if (value := scores.metrics[metric]) is not None:
-                low, high = scores.intervals.get(metric) or (value, value)
+                ends = scores.intervals.get(metric)
                 chart.add_scatter(
                     x=[value],
                     y=[number],
-                    error_x={"array": [high - value], "arrayminus": [value - low]},
+                    error_x=ends and {"array": [ends[1] - value], "arrayminus": [value - ends[0]]},
                     marker={"color": SERIES[number % len(SERIES)], "size": 9},
                     hovertemplate="%{x:.4g}<extra></extra>",
                     row=1,

@@ -17,6 +17,7 @@ from neuromine.insight.findings.explanation_text import explanation_text
 from neuromine.insight.findings.importance import importance
 from neuromine.insight.findings.probe import Attribute, Probe
 from neuromine.insight.findings.scenarios import Scenarios
+from neuromine.insight.intervals import FEWEST_GROUPS
 from neuromine.insight.summary import fields_as_dict
 
 MOST_CURVES = 12
@@ -95,8 +96,19 @@ class Findings:
             interactions=interactions(probe, [], state),
             kinds={each.name: each.column.kind for each in self.real[:MOST_CURVES]},
             of_clusters=outcome.of_clusters,
-            notes=probe.evidence.notes,
+            notes=[*probe.evidence.notes, *self._cautions],
         )
+
+    @cached_property
+    def _cautions(self) -> list[str]:
+        """Or else a want of findings would seem to be the columns' fault."""
+        probe = self.probe
+        name, unseen = probe.evidence.group_by, probe.evidence.unseen
+        if not name or unseen is None or probe.outcome.of_clusters:
+            return []
+        count = len(np.unique(probe.clusters[unseen]))
+        text = f"The holdout has {count} value{'s' * (count > 1)} of {name}, and proves little."
+        return [text] * (0 < count < FEWEST_GROUPS)
 
 
 def only_findings(rows: pa.Table) -> pa.Table:
