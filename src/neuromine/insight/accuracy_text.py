@@ -47,6 +47,15 @@ def metric_rows(name: str, scores: Scores) -> list[list[str]]:
     return rows
 
 
+def score_cells(scores: Scores) -> list[list[str]]:
+    """The network's and the baselines' scores, under their heading."""
+    baselines = (
+        [name, *(metric_text(*metric) for metric in metrics.items())]
+        for name, metrics in scores.baselines.items()
+    )
+    return [["", *map(metric_heading, scores.metrics)], *metric_rows(NETWORK, scores), *baselines]
+
+
 def subject(target: str, scores: Scores) -> str:
     return "The clusters" if scores.clustering else target
 
@@ -62,12 +71,10 @@ def evaluation_text(evaluation: "Evaluation") -> str:
     for target, scores in evaluation.targets.items():
         heading = f"{subject(target, scores)}, on {scores.rows:,} {evaluation.tested_on}"
         heading += ", one step ahead" * bool(evaluation.forecast)
-        table = [["", *map(metric_heading, scores.metrics)], *metric_rows(NETWORK, scores)]
-        for model, metrics in scores.baselines.items():
-            table.append([model, *(metric_text(*metric) for metric in metrics.items())])
+        table = aligned(score_cells(scores))
         remarks = [*_sentences(scores), *[_COVERAGE] * ("coverage" in scores.metrics)]
         remarks += [EXPLAINED, unusual_text(scores)] if scores.clustering else []
-        parts += [f"{heading}\n{aligned(table)}", "\n".join(f"  {line}" for line in remarks)]
+        parts += [f"{heading}\n{table}", "\n".join(f"  {line}" for line in remarks)]
         if scores.classes and scores.matrix:
             title = "Classification matrix" + ", with the threshold" * bool(scores.stakes)
             parts.append(_matrix_text(title, scores.classes, scores.matrix))

@@ -9,8 +9,9 @@ import pyarrow as pa
 from neuromine.cases.columns import Column, NumberCoding, StateCoding
 from neuromine.errors import NeuromineError, printable
 from neuromine.insight.boxes import Boxes
+from neuromine.insight.monitors.case import answer_layers
 from neuromine.insight.summary import number_text
-from neuromine.model import Model, output_sizes
+from neuromine.model import Model
 from neuromine.network.layers import Floats
 
 Row = dict[str, Any]
@@ -142,10 +143,9 @@ def outcomes_of(model: Model, overlaps: int) -> tuple[str | None, list[Row]]:
 
     That is the clusters' counts, or the weights from their winners to a layer that an answer reads.
     """
-    layers, outputs = model.network.layers, iter(model.network.outputs)
+    layers = model.network.layers
     size, winners = layers[overlaps].size, winners_of(model, overlaps)
-    for target in model.targets:
-        answer, *_ = (next(outputs) for _ in output_sizes(target))
+    for target, answer in zip(model.targets, answer_layers(model), strict=True):
         if model.clusters and answer in winners:
             return None, [{"rows": rows} for rows in model.clusters.counts[:size]]
         for index in layers[answer].sources:

@@ -79,7 +79,7 @@ def copy_numbers(columns: Sequence[Values], n_rows: int) -> Integers:
     return np.where(are_common(numbers), n_rows + np.arange(n_rows), numbers)
 
 
-def are_common(numbers: Integers) -> NDArray[np.bool_]:
+def are_common(numbers: NDArray[np.integer]) -> NDArray[np.bool_]:
     """Which rows are repeated far more than the others, given a number from 0 that equal ones
     share. Such a row, as of a customer who bought nothing, is many cases and no copy of one."""
     counts = np.bincount(numbers)

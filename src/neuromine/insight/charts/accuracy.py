@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from neuromine.insight.charts.accuracy_curves import add_guide, curve_figures
 from neuromine.insight.charts.clusters import fit_figures
 from neuromine.insight.charts.forecast import backtest_figure
-from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, figure, label
+from neuromine.insight.charts.style import BLUE, GREY, INK, LEGEND_ABOVE, ORANGE, figure, label
 from neuromine.insight.curves import Density
 from neuromine.insight.drift import Drift
 from neuromine.insight.profit import Profit
@@ -144,8 +144,7 @@ def _shaded(chart: go.Figure, density: Density) -> go.Figure:
             "ticktext": [f"{n:,}" for n in ticks],
         },
     )
-    legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
-    return chart.update_layout(showlegend=True, legend=legend, margin={"t": 72})
+    return chart.update_layout(showlegend=True, legend=LEGEND_ABOVE, margin={"t": 72})
 
 
 def add_perfect(chart: go.Figure, x: list[float], y: list[float]) -> go.Figure:

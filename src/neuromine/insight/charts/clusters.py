@@ -3,7 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, figure, label
+from neuromine.insight.charts.style import BLUE, GREY, INK, LEGEND_ABOVE, ORANGE, figure, label
 from neuromine.insight.clusters.features import Feature
 from neuromine.insight.clusters.segments import SHOWN, Segments, segment_name, share_text
 from neuromine.insight.clusters.traits import amount_text, effect_size, value_words
@@ -12,7 +12,6 @@ from neuromine.insight.summary import number_text
 
 _MOST_FEATURES, _MOST_UNUSED, _MOST_SIZES = 20, 6, 20
 _STRONG = 1.5  # the effect size that gets the full colour
-_LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
 
 
 def segment_figures(found: Segments) -> dict[str, go.Figure]:
@@ -127,4 +126,4 @@ def _sizes(scores: Scores) -> go.Figure:
             x=names, y=own[shown], name=f"{name} rows", marker_color=colour,
             hovertemplate="%{y:.1%}",
         )  # fmt: skip
-    return chart.update_yaxes(tickformat="~%").update_layout(legend=_LEGEND)
+    return chart.update_yaxes(tickformat="~%").update_layout(legend=LEGEND_ABOVE)

@@ -7,10 +7,9 @@ import plotly.graph_objects as go
 import pyarrow as pa
 from plotly.subplots import make_subplots
 
-from neuromine.insight.charts.style import BLUE, SERIES, figure, label
+from neuromine.insight.charts.style import BAND, BLUE, SERIES, figure, label
 
 Rows = Sequence[dict[str, Any]]
-_BAND = "rgba(8, 119, 189, 0.18)"
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 
 
@@ -61,7 +60,7 @@ def _add_curve(chart: go.Figure, rows: Rows, kind: str, place: dict[str, int]) -
         x=x + x[::-1],
         y=high + low[::-1],
         fill="toself",
-        fillcolor=_BAND,
+        fillcolor=BAND,
         mode="none",
         hoverinfo="skip",
         **place,

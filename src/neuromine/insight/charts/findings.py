@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 
 from neuromine.insight.charts.effects import Answered, effects_figure
-from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, figure, label
+from neuromine.insight.charts.style import BLUE, GREY, INK, LEGEND_ABOVE, ORANGE, figure, label
 from neuromine.insight.clusters.segments import segment_name
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def _bars(title: str, axis: str, names: Sequence[str]) -> go.Figure:
     chart.update_yaxes(
         **ticks, range=[len(names) - 0.4, -0.6], showgrid=False, zeroline=False, ticklabelstandoff=6
     )
-    legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
-    return chart.update_layout(barmode="overlay", legend=legend, margin_t=70)
+    return chart.update_layout(barmode="overlay", legend=LEGEND_ABOVE, margin_t=70)
 
 
 def _add_bars(

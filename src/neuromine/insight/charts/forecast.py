@@ -11,7 +11,7 @@ from neuromine.cases.columns import Column, StateCoding
 from neuromine.cases.periods import periods_of
 from neuromine.cases.series import answered_span
 from neuromine.cases.values import as_numbers, has_value, state_text
-from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, SERIES, figure, label
+from neuromine.insight.charts.style import BAND, BLUE, GREY, INK, ORANGE, SERIES, figure, label
 from neuromine.insight.forecast.backtest import NAIVE, SEASONAL, ByStep
 from neuromine.insight.forecast.future import STEP, interval_names, note_on
 from neuromine.insight.scores import NETWORK
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _MOST_SERIES, _MOST_TARGETS, _MOST_STATES = 12, 4, 8
 _HISTORY, _FEWEST_SHOWN = 5, 80  # times the steps ahead; and at least
-_BAND = "rgba(8, 119, 189, 0.18)"
 _LINES = {NETWORK: (BLUE, "solid"), NAIVE: (GREY, "dot"), SEASONAL: (INK, "dash")}
 
 
@@ -119,7 +118,7 @@ def _quantity(
     edge = {"mode": "lines", "line": {"width": 0}, "name": band}
     traces = [
         go.Scatter(x=onward, y=lower, showlegend=False, **edge),
-        go.Scatter(x=onward, y=upper, fill="tonexty", fillcolor=_BAND, **edge),
+        go.Scatter(x=onward, y=upper, fill="tonexty", fillcolor=BAND, **edge),
         go.Scatter(
             x=onward, y=mean, name="forecast", mode="lines", line={"color": BLUE, "width": 2.5}
         ),

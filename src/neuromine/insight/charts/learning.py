@@ -9,7 +9,16 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neuromine.insight.charts.style import BLUE, GREY, INK, ORANGE, SERIES, figure, label
+from neuromine.insight.charts.style import (
+    BLUE,
+    GREY,
+    INK,
+    LEGEND_ABOVE,
+    ORANGE,
+    SERIES,
+    figure,
+    label,
+)
 from neuromine.insight.nodes import node_name
 from neuromine.network.layers import Network
 from neuromine.training.history import Progress
@@ -20,7 +29,6 @@ _MOST_WEIGHTS, _NAMED_WEIGHTS = 256, 6
 # Errors that span more than this factor are drawn by their logarithm.
 _WIDE_SPAN = 30
 _STAGES = {"learning": {"color": GREY, "dash": "dot"}, "testing": {"color": BLUE}}
-_LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
 STEP = "Step: a pass over the rows"
 
 
@@ -65,7 +73,7 @@ def learning_figure(steps: pa.Table, kept_run: int, kept_step: int) -> go.Figure
             }
         )
     grid = {"rows": down, "columns": across, "pattern": "independent"}
-    return chart.update_layout(grid=grid, legend=_LEGEND, showlegend=True)
+    return chart.update_layout(grid=grid, legend=LEGEND_ABOVE, showlegend=True)
 
 
 def progress_figure(curve: Sequence[Progress]) -> dict[str, Any]:
@@ -84,10 +92,7 @@ def progress_figure(curve: Sequence[Progress]) -> dict[str, Any]:
 @cache
 def _progress_layout() -> dict[str, Any]:
     chart = figure("Error while learning", STEP, "Error").update_xaxes(rangemode="nonnegative")
-    layout: dict[str, Any] = chart.update_layout(legend=_LEGEND, showlegend=True).to_dict()[
-        "layout"
-    ]
-    return layout
+    return dict(chart.update_layout(legend=LEGEND_ABOVE, showlegend=True).to_dict()["layout"])
 
 
 def weights_figure(log: pa.Table, network: Network, kept_step: int) -> go.Figure:

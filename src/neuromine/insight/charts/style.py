@@ -10,6 +10,8 @@ from neuromine.insight.summary import shortened
 # Blue is for, or above; orange is against, or below; grey is a baseline, or noise.
 BLUE, ORANGE, GREY, INK = "#0877bd", "#f59322", "#9aa3ab", "#1f2933"
 SERIES = (BLUE, ORANGE, "#2a9d68", "#b0479b", "#c2402f", "#7460c9", "#8a6d3b", "#2aa7b8")
+BAND = "rgba(8, 119, 189, 0.18)"
+LEGEND_ABOVE = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
 _AXIS = {"gridcolor": "#e8eaeb", "zerolinecolor": GREY, "automargin": True}
 _AXIS["title"] = {"font": {"size": 13}}
 _TEMPLATE = {

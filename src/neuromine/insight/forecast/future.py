@@ -219,11 +219,10 @@ def _not_known(names: list[str], trouble: str) -> NeuromineError:
 
 def _is_fixed(panel: Panel, name: str) -> bool:
     """Whether it describes the series, as a shop's size does, and so stays as it was."""
-    values = panel.table[name]
-    known = has_value(values)[panel.rows]
-    codes, series = ranked(values)[panel.rows][known], panel.series[known]
+    known = panel.answered([name])
+    codes, series = ranked(panel.table[name])[panel.rows[known]], panel.series[known]
     steady = not np.diff(codes)[np.diff(series) == 0].any()
-    return bool(steady and len(panel.starts) > 1 and known.any())
+    return bool(steady and len(panel.starts) > 1 and len(known))
 
 
 def _columns(

@@ -13,10 +13,11 @@ from neuromine.cases.splits import shuffled
 from neuromine.cases.tables import find_column
 from neuromine.cases.values import Values
 from neuromine.errors import NeuromineError
+from neuromine.insight.monitors.case import answer_layers
 from neuromine.insight.monitors.panel import Monitors, rows_to_watch
 from neuromine.insight.monitors.path import WeightPath
 from neuromine.kernels import codes
-from neuromine.model import Model, output_sizes
+from neuromine.model import Model
 from neuromine.settings import AUTO
 from neuromine.training.blame import Blame
 from neuromine.training.objective import Cases, Head
@@ -77,11 +78,9 @@ def watch(
 
 def _heads(model: Model, blame: Blame) -> list[Head]:
     """The error that it was trained by, where that can be taken from the model's final answers."""
-    heads, first = [], 0
+    heads, indices = [], answer_layers(model)
     for number, target in enumerate([] if model.clusters else model.targets):
-        index = model.network.outputs[first]
-        first += len(output_sizes(target))
-        layer, own = model.network.layers[index], blame
+        layer = model.network.layers[index := indices[number]]
         if isinstance(target.coding, StateCoding):
             # Cross-entropy would fall without end as a weight lifted a "probability" past 1.
             own = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +16,7 @@ from neuromine.insight.charts.network import network_figure
 from neuromine.insight.clusters.segments import SHOWN
 from neuromine.insight.findings.explanation import Explanation
 from neuromine.insight.markup import note, tag
+from neuromine.insight.monitors.case import answer_layers
 from neuromine.insight.page import Location, chart, write_page
 from neuromine.insight.report import verdict
 from neuromine.insight.report.captions import (
@@ -37,7 +37,7 @@ from neuromine.insight.report.tables import (
     scores_table,
     segments_table,
 )
-from neuromine.model import Model, output_sizes
+from neuromine.model import Model
 from neuromine.network.layers import COMPARING_RULES, Network
 
 _MOST_TARGETS, _ITEMS_OF_A_BASKET = 4, 2
@@ -165,10 +165,10 @@ class Document:
 
     def _network(self) -> Iterator[str]:
         """Targets that share their layers share a picture. A quantity's spread is left out."""
-        network, outputs = self.model.network, iter(self.model.network.outputs)
+        network, layers = self.model.network, answer_layers(self.model)
         if self.record.holds_rows:
             network = _without_prototypes(network)
-        answers = {t.name: [*islice(outputs, len(output_sizes(t)))] for t in self.model.targets}
+        answers = {t.name: layer for t, layer in zip(self.model.targets, layers, strict=True)}
         inputs = {column.subject for column in self.model.encoder.columns}
         apart = {t.name for t in self.model.targets if t.subject in inputs}
         groups = [[name] for name in featured_targets(self.model) if name in apart]
@@ -176,7 +176,7 @@ class Document:
             groups.insert(0, shared)
         for names in groups:
             of = "" if self.model.clusters else listed(names, 3)
-            figure = network_figure(network, [answers[n][0] for n in names], of)
+            figure = network_figure(network, [answers[n] for n in names], of)
             compares = any(layer.rule in COMPARING_RULES for layer in network.layers)
             about = HIDDEN_PROTOTYPES if self.record.holds_rows else PROTOTYPES
             yield chart(

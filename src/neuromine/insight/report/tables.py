@@ -4,10 +4,10 @@ from itertools import groupby
 
 from neuromine.errors import listed
 from neuromine.insight.accuracy import Evaluation
-from neuromine.insight.accuracy_text import metric_heading, metric_rows, metric_text
+from neuromine.insight.accuracy_text import score_cells
 from neuromine.insight.clusters.segments import Segments, share_text
 from neuromine.insight.markup import Markup, table, tag
-from neuromine.insight.scores import NETWORK, Scores
+from neuromine.insight.scores import Scores
 from neuromine.insight.summary import input_names
 from neuromine.model import Model
 
@@ -15,12 +15,8 @@ _NAMES_LISTED = 60
 
 
 def scores_table(scores: Scores) -> Markup:
-    baselines = [
-        [name, *(metric_text(*metric) for metric in metrics.items())]
-        for name, metrics in scores.baselines.items()
-    ]
-    heading = ["", *map(metric_heading, scores.metrics)]
-    return table(heading, [*metric_rows(NETWORK, scores), *baselines])
+    heading, *rows = score_cells(scores)
+    return table(heading, rows)
 
 
 def backtest_parts(evaluation: Evaluation, target: str) -> list[Markup]:
