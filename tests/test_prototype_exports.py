@@ -47,9 +47,10 @@ def model():
         links = Links.of(random.normal(size=(1, UNITS * len(sources))))
         return Layer(name, 1, "dot", sources, links, np.ones(1))
 
+    coding = Links.joined([one_each(np.ones(n)), mixed])
     layers = (
         Layer("input", n, "input", labels=lesson.encoder.labels),
-        Layer("coded", n, "dot", (0,), Links.joined([one_each(np.ones(n)), mixed]), activation="relu"),
+        Layer("coded", n, "dot", (0,), coding, activation="relu"),
         Layer("boxes", UNITS, "overlap", (1,), Links.of(boxes)),
         Layer("passes", UNITS, "dot", (2,), one_each(np.ones(UNITS)), np.full(UNITS, -2.0), "step"),
         Layer(
