@@ -53,6 +53,8 @@ class Dialect:
     most_columns = most_stages = most_bytes = most_terms = math.inf
 
     most_units = 700  # prototypes, if each is to have a column
+    # Whether `aggregate` takes a matrix for a column. A row of it is read as `name[place]`.
+    takes_matrices = False
     integer = "INTEGER"
 
     def quoted(self, *parts: str) -> str:
@@ -233,10 +235,17 @@ class ArrayDialect(Dialect):
     def numbers(self, numbers: Sequence[float], *, exact: bool = False) -> str:
         return self.array(",".join(repr(float(n)) if exact else f"{n:.12g}" for n in numbers))
 
+    def matrix(self, rows: Sequence[str]) -> str:
+        return self.array("[" + "],[".join(rows) + "]") + "[]"
+
+    def constants(self, values: Floats) -> str:
+        """A vector or a matrix."""
+        if values.ndim == 1:
+            return self.numbers(values.tolist())
+        return self.matrix([",".join(f"{n:.12g}" for n in row) for row in values.tolist()])
+
     def rows(self, columns: Mapping[str, Floats]) -> str:
-        listed = (
-            f"unnest({self.numbers(own.tolist())}) AS {name}" for name, own in columns.items()
-        )
+        listed = (f"unnest({self.constants(own)}) AS {name}" for name, own in columns.items())
         return f"(SELECT {', '.join(listed)}) AS nm_units"
 
     def pick(self, place: str, numbers: Sequence[float], *, exact: bool = False) -> str:

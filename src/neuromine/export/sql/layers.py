@@ -149,6 +149,9 @@ class Layers:
                 by_unit = np.bincount(places, weights, stop - first)
                 terms.append(dialect.real(dialect.pick(winner, by_unit.tolist())))
                 reads.append(winner)
+            elif layer.rule == "least" and (known := self._tables.least(index, weights)):
+                terms.append(known[0])
+                reads.append(known[1])
             elif formula:
                 part = Formula()
                 part.column(places + 1.0)

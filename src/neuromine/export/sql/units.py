@@ -17,6 +17,7 @@ from neuromine.export.sql.steps import Steps
 from neuromine.kernels.codes import WINNER_TOLERANCE
 from neuromine.network.layers import COMPARING_RULES, Floats, Integers, Network
 from neuromine.network.rules import BRINGS, MOST_ROUNDS, by_state, in_rounds
+from neuromine.network.screened import find_shape
 from neuromine.network.state_features import state_features
 
 _MOST_OVERLAPS = 1_000  # there is no product of lists for these, and a long sum plans slowly
@@ -33,7 +34,7 @@ class Formula:
     winner: str = ""
 
     def column(self, values: Floats) -> str:
-        """The name of these values, one for each unit."""
+        """The name of these values: one for each unit, or a row for each."""
         for number, own in enumerate(self.columns):
             if np.array_equal(own, values):
                 return f"nm_u{number}"
@@ -112,6 +113,9 @@ class Tables:
         self._categories = dict(zip(starts.tolist(), categories, strict=False))
         self._groups, self._inputs = groups, inputs
         self.formulas: dict[int, Formula] = {}
+        self._shape = find_shape(network)
+        self._tops: dict[int, str] = {}
+        self._totals: dict[int, str] = {}
 
     def add(self, index: int) -> None:
         dialect, layer = self._dialect, self._network.layers[index]
@@ -126,6 +130,19 @@ class Tables:
             formula.sql = ACTIVATIONS[layer.activations[0]](dialect, formula.sql)
         else:
             self._across(index, formula)
+
+    def least(self, index: int, weights: Floats) -> tuple[str, str] | None:
+        """The least of a layer's units times their weights, and the step that it is read from, if
+        that spares a pass over the units."""
+        shape, dialect = self._shape, self._dialect
+        if len(weights) < self._network.layers[index].size or np.ptp(weights):
+            return None
+        if weights[0] < 0 and (total := self._totals.get(index)):  # the largest share is 1/total
+            return f"({dialect.exact(weights[0])})/{total}", total
+        is_scaled = shape and index == shape.distances != shape.choice and weights[0] > 0
+        if shape and is_scaled and (top := self._tops.get(shape.choice)):
+            return f"({dialect.exact(weights[0] / shape.slope)})*{top}", top
+        return None
 
     def _prototypes(self, index: int, formula: Formula) -> Iterator[str]:
         layer, matrix = self._network.layers[index], self._network.matrix(index)
@@ -150,8 +167,10 @@ class Tables:
     def _looked_up(self, formula: Formula, category: Category, brought: Sequence[Floats]) -> str:
         """What the row's state brings to each unit."""
         formula.reads.append(category.place)
-        choices = [formula.column(brought[state]) for state in category.states]
-        return self._dialect.choose(category.place, choices)
+        choices = [brought[state] for state in category.states]
+        if self._dialect.takes_matrices:
+            return f"{formula.column(np.column_stack(choices))}[{category.place}]"
+        return self._dialect.choose(category.place, [*map(formula.column, choices)])
 
     def _unitwise(self, index: int, formula: Formula) -> Iterator[str]:
         """Each node reads a few units of tabled layers."""
@@ -174,6 +193,7 @@ class Tables:
         if layer.activation != "share":
             top = steps.add(f"top{first}", formula.over(dialect, "MAX", value), formula.reads)
             formula.reads.append(top)
+            self._tops[index] = top
         if layer.activation == "winner":
             near = f"CASE WHEN {value} >= {top} - {dialect.exact(WINNER_TOLERANCE)} THEN {unit} END"
             sql = f"CAST({formula.over(dialect, 'MIN', near)} AS {dialect.integer})"
@@ -183,4 +203,6 @@ class Tables:
             return
         value = exp(dialect, f"{value} - {top}") if layer.activation == "softmax" else value
         total = steps.add(f"total{first}", formula.over(dialect, "SUM", value), formula.reads)
+        if layer.activation == "softmax":
+            self._totals[index] = total
         formula.sql, formula.reads = f"{value}/{total}", [*formula.reads, total]

@@ -10,7 +10,7 @@ class DuckDB(ArrayDialect, Engine):
     name, title, double = "duckdb", "DuckDB", "DOUBLE"
     # It plans a long sum very slowly, and a product of lists at once.
     shortest_list = 6
-    searches_in_stages = has_tanh = recurs = True
+    searches_in_stages = has_tanh = recurs = takes_matrices = True
     most_stages, most_units = 200, 1_500
 
     def seconds(self, column: str, type: str) -> str:

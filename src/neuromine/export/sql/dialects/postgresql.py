@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from neuromine.export.sql.dialect import ArrayDialect, comment, is_time
 from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select
 from neuromine.network.layers import Floats
@@ -28,7 +30,7 @@ def _limited(select: str) -> str:
 class PostgreSQL(ArrayDialect, Engine):
     name, title = "postgresql", "PostgreSQL"
     most_columns, most_stages, longest_name = 1_664, 100, 63
-    has_tanh = recurs = True
+    has_tanh = recurs = takes_matrices = True
     fence = " OFFSET 0"
 
     def by_number(self, rows: str, number: str, columns: Sequence[str]) -> str:
@@ -91,6 +93,18 @@ class PostgreSQL(ArrayDialect, Engine):
         # In FROM, the arrays are unpacked once and not for each row.
         arrays = ", ".join(self.numbers(own.tolist()) for own in columns.values())
         return f"unnest({arrays}) AS nm_units ({', '.join(columns)})"
+
+    def matrix(self, rows: Sequence[str]) -> str:
+        return self.array("{" + "},{".join(rows) + "}")
+
+    def aggregate(self, function: str, value: str, columns: Mapping[str, Floats]) -> str:
+        """unnest would flatten a matrix, so that is read in place, by the unit's number."""
+        vectors = {name: own for name, own in columns.items() if own.ndim == 1}
+        for name, own in columns.items():
+            if own.ndim == 2:
+                value = value.replace(f"{name}[", f"({self.constants(own)})[nm_unit::int][")
+                vectors["nm_unit"] = np.arange(1.0, len(own) + 1)
+        return super().aggregate(function, value, vectors)
 
     def segment(self, value: str, knots: Sequence[float]) -> str:
         return f"1 + width_bucket({value}, {self.numbers(knots, exact=True)})"
