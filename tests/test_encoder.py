@@ -207,3 +207,13 @@ def test_a_stratified_sample_has_each_class_in_its_share():
     strata = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [980, 20, 1]))
     assert np.bincount(strata[splits.stratified_sample(strata, 0.2)]).tolist() == [196, 4]
     assert not splits.stratified_sample(strata, 0.9)[strata == 2].any()
+
+
+def test_a_very_common_row_is_scattered_while_copies_stay_together():
+    own = np.random.default_rng(0).normal(size=(2, 600)).repeat(2, axis=1)
+    x, y = np.c_[own, np.zeros((2, 800))]
+    order = splits.shuffled([pa.array(x), pa.array(y)], len(x), 0)
+    for part in np.split(x[order], 5):
+        assert 0.3 < np.mean(part == 0) < 0.5
+    copies = x[order][x[order] != 0]
+    assert np.array_equal(copies[::2], copies[1::2])

@@ -17,6 +17,7 @@ from neuromine.kernels.hashing import fold_in
 from neuromine.network.layers import Floats, Integers
 
 _ROWS_TO_TELL_COPIES, _ROWS_SAMPLED, _BEYOND_CHANCE = 50, 2_000, 100
+_COMMON_SHARE, _TIMES_THE_USUAL = 0.02, 20
 
 
 def ranked(values: Values) -> Integers:
@@ -41,16 +42,29 @@ def shuffled(columns: Sequence[Values], n_rows: int, seed: int) -> Integers:
     """Row numbers in a random order that depends only on the seed and the rows' values.
 
     Copies of a row stay side by side, so that no split tests on a row that it trains on. But in a
-    table of few columns and values, equal rows are different cases, and those are scattered.
+    table of few columns and values, equal rows are different cases, and those are scattered. So
+    are those that `are_common`.
     """
     hashes = _hashes(columns, n_rows, seed)
     order = np.argsort(hashes)
     hashes = hashes[order]
     copy_number = _rank_in_runs(hashes)
-    if not copy_number.any() or _are_copies(columns, order[copy_number == 0], copy_number):
+    if not copy_number.any():
         return order
-    fold_in(hashes, copy_number)
-    return order[np.argsort(hashes)]
+    if not _are_copies(columns, order[copy_number == 0], copy_number):
+        fold_in(hashes, copy_number)
+    elif (common := are_common(np.cumsum(copy_number == 0) - 1)).any():
+        apart = hashes[common]
+        fold_in(apart, copy_number[common])
+        hashes[common] = apart
+    return order[np.argsort(hashes, kind="stable")]
+
+
+def are_common(numbers: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Which rows are repeated far more than the others, given a number from 0 that equal ones
+    share. Such a row, as of a customer who bought nothing, is many cases and no copy of one."""
+    counts = np.bincount(numbers)
+    return counts[numbers] > max(_COMMON_SHARE * len(numbers), _TIMES_THE_USUAL * np.median(counts))
 
 
 def fingerprint(columns: Sequence[Values], n_rows: int) -> str:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from neuromine.cases.columns import Column
-from neuromine.cases.splits import count_copies
+from neuromine.cases.splits import are_common, count_copies
 from neuromine.cases.tables import find_column
 from neuromine.cases.text import infer_types
 from neuromine.cases.values import Values, distinct, kind_of, unpacked
@@ -17,7 +16,6 @@ from neuromine.network.layers import Floats, Integers
 
 STRETCHES = 20
 LOTS = 200  # rows that come in batches are dealt into this many groups
-_COMMON_SHARE, _TIMES_THE_USUAL = 0.02, 20
 
 
 class Dependence(NamedTuple):
@@ -77,13 +75,6 @@ def copy_numbers(columns: Sequence[Values], n_rows: int) -> Integers:
             sums += random.integers(2**64, size=len(found), dtype=np.uint64)[rows]
     numbers = np.unique(sums, return_inverse=True)[1]
     return np.where(are_common(numbers), n_rows + np.arange(n_rows), numbers)
-
-
-def are_common(numbers: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Which rows are repeated far more than the others, given a number from 0 that equal ones
-    share. Such a row, as of a customer who bought nothing, is many cases and no copy of one."""
-    counts = np.bincount(numbers)
-    return counts[numbers] > max(_COMMON_SHARE * len(numbers), _TIMES_THE_USUAL * np.median(counts))
 
 
 def time_shares(times: Values) -> Floats:

@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from neuromine.cases.columns import Column
 from neuromine.cases.row_hashes import as_shares, rehashed, row_hashes
-from neuromine.cases.splits import count_copies
+from neuromine.cases.splits import are_common, count_copies
 from neuromine.cases.tables import find_column
 from neuromine.cases.values import distinct, unpacked
 from neuromine.insight.dependence import (
     LOTS,
     STRETCHES,
-    are_common,
     group_note,
     lacking_note,
     time_note,
