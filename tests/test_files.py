@@ -425,3 +425,12 @@ def test_a_missing_zero_is_not_false():
 def test_a_date_beyond_the_year_9999_is_refused_in_words(ending):
     with pytest.raises(NeuromineError, match="date value out of range"):
         write_file(pa.table({"day": pa.array([4_000_000], pa.date32())}), f"a.{ending}")
+
+
+def test_durations_that_are_categories_are_known_again_in_a_csv(mine):
+    waits = [dt.timedelta(minutes=n % 3 + 0.5) for n in range(60)]
+    rows = pa.table({"wait": waits, "y": [n % 3 * 1.5 for n in range(60)]})
+    model = mine.train("m", rows, "y", discrete="wait", continuous="y", hidden=3, epochs=5)
+    write_file(rows, "waits.csv")
+    found, expected = model.predict("waits.csv"), model.predict(rows)
+    assert found.drop_columns(["wait", "y"]).equals(expected.drop_columns(["wait", "y"]))

@@ -23,12 +23,14 @@ from neuromine.cases.values import (
     is_null,
     kind_of,
     number_meant,
+    plain_type,
     state_text,
     state_texts,
     unpacked,
 )
 from neuromine.errors import NeuromineError, listed, suggestion
 
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
@@ -51,7 +53,20 @@ def match_columns(columns: Sequence[Column], present: Iterable[str]) -> list[str
 def bind(table: pa.Table, columns: Sequence[Column]) -> list[Values]:
     """Each column's values in `table`, found by name and read as the training column was."""
     names = match_columns(columns, table.schema.names)
-    return [_conformed(c, table.column(name)) for c, name in zip(columns, names, strict=True)]
+    pairs = zip(columns, names, strict=True)
+    return [_as_duration(c, _conformed(c, table.column(name))) for c, name in pairs]
+
+
+def _as_duration(column: Column, values: Values) -> Values:
+    """Text and sheets hold a duration as seconds, which would match none of its states."""
+    if column.reads_numbers or not column.type.startswith("duration"):
+        return values
+    if kind_of(values.type) != "number" or pa.types.is_duration(plain_type(values.type)):
+        return values
+    type = pa.type_for_alias(column.type)
+    ticks = np.round(as_numbers(values) * _TICKS_PER_SECOND[type.unit])
+    unknown = ~(np.abs(ticks) < 2.0**63)
+    return pa.array(np.where(unknown, 0, ticks).astype(np.int64), type, mask=unknown)
 
 
 def _conformed(column: Column, values: Values) -> Values:
