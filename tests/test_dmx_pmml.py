@@ -247,6 +247,7 @@ def test_it_is_an_ordinary_model_with_a_structure(mine, tmp_path):
     assert "a PMML document" in model.show() and mine.models()["name"].to_pylist() == ["copy"]
     answered = rows.append_column("fate", model.predict(rows)["predicted_fate"])
     assert model.evaluate(answered).metrics["accuracy"] == 1
+    assert model.evaluate(answered).drift is None and "Drift" not in str(model.evaluate(answered))
     assert len(mine.dmx("SELECT * FROM copy.CONTENT WHERE NODE_TYPE = 23")) == 3
     before = mine.dmx(query := "SELECT PredictHistogram(fate) FROM copy")
     mine.dmx(

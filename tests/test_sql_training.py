@@ -164,8 +164,9 @@ def test_the_split_codings_and_scores_are_what_python_finds(server, copies, opti
         assert scores.baselines["no skill"] == pytest.approx(
             theirs.targets[name].baselines["no skill"]
         )
-        for metric, (low, high) in scores.intervals.items():
-            assert low <= scores.metrics[metric] <= high
+        for metric, ends in scores.intervals.items():
+            assert bool(ends) == (len(held[apart].unique()) >= 5)
+            assert not ends or ends[0] <= scores.metrics[metric] <= ends[1]
     known = model.predict(held.filter(held["sold"].is_valid()))
     assert ours.metrics["auc_sold"] == pytest.approx(
         metrics.roc_auc_score(known["sold"], known["probability_sold_1"])

@@ -93,17 +93,19 @@ class Testing(Handle):
     def _concluded(
         self, rows: Source, found: Evaluation | None, drifted: Drift, notes: list[str]
     ) -> Evaluation:
-        tested_on = f"rows of {rows.description}"
+        tested_on, judged = f"rows of {rows.description}", drifted if drifted.inputs else None
         if found is None:
             names = listed(prediction.name for prediction in self.model.predictions)
             note = f"No row has a value of {names} to test against, so there are no scores."
-            return Evaluation(tested_on, {}, [note], drifted)
+            return Evaluation(tested_on, {}, [note], judged)
         if kept := self._kept_fit:
             notes = [*notes, unusual_note(found.targets[CLUSTER], kept)]
         notes = [*filter(None, notes), *self._flattery(rows)]
-        return replace(found, tested_on=tested_on, notes=notes, drift=drifted)
+        return replace(found, tested_on=tested_on, notes=notes, drift=judged)
 
     def _drift_basis(self) -> tuple[Encoder, Mapping[str, Any]]:
+        if not self.record.rows_trained:  # as from PMML, whose counts of states are made up
+            return Encoder(()), {}
         learned = LearnedInputs.of(self.record)
         return learned.counted_in(self.model.encoder), learned.inputs
 
