@@ -196,6 +196,8 @@ def test_csv_has_the_cells_that_our_reader_gives_or_is_refused(spark):
         Path(f"rows/{name}.csv").write_text(text)
     ours = read_file("rows/a.csv", missing=["-999"]).table
     assert read_by_spark(spark, "rows", missing="-999").equals(pa.concat_tables([ours] * 2))
+    write_file(pa.table({"size": [1.5, -999.0]}), "rows.parquet")
+    assert read_by_spark(spark, "rows.parquet", missing="-999")["size"].to_pylist() == [1.5, None]
     for text, cells in {
         b"a,b\nBP,4\nTotal,5\nEsso,9\nTotal Recall,2\nTotal,3": ["4", "5", "9", "2", "3"],
         b"a,b\nx,1\n,\ny,2\n \nz,3\n,": ["1", "2", "3"],

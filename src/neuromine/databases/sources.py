@@ -41,6 +41,14 @@ class Reading:
             object.__setattr__(self, "missing", (self.missing,))
         Budget.of(self.max_memory)
 
+    def check_applies(self, source: Any, nested: Any) -> None:
+        """A model would otherwise learn a table's -999 as a number, with nothing said."""
+        if self.missing and not any(map(_is_path, (source, *nested_sources(nested).values()))):
+            raise NeuromineError(
+                "--missing is for files. Give a table as a SELECT with NULLIF, and a frame with "
+                "those values replaced."
+            )
+
     @property
     def budget(self) -> Budget:
         return Budget.of(self.max_memory)
@@ -179,6 +187,13 @@ def gather_source(
         _without_rows(rows), description, file.untyped, reading.spelling, file.hint, file.notes,
         location=None if text == "-" else description, epoch=file.epoch,
     ), rows  # fmt: skip
+
+
+def _is_path(source: Any) -> bool:
+    if not isinstance(source, str):
+        return isinstance(source, os.PathLike)
+    is_named = source == "-" or is_file_name(source) or "/" in source or os.path.exists(source)
+    return is_named and not is_query(source)
 
 
 def _rows_of_frame(frame: Any, gatherer: Gatherer) -> Pieces:

@@ -23,6 +23,7 @@ from neuromine.mine.learning import Learning
 from neuromine.ssas.projects.outcome import ProjectImport
 from neuromine.stored_model import Location, StoredModel
 from neuromine.stored_model.comparing import compare
+from neuromine.stored_model.handle import reading_for
 from neuromine.training.history import History
 
 if TYPE_CHECKING:
@@ -93,7 +94,8 @@ class Mine(Learning):
         """Models side by side, on `source` or on their holdouts. `state` is the class to chart."""
         given = [models] if isinstance(models, str) else models
         stored = [self.model(each) if isinstance(each, str) else each for each in given]
-        return compare(stored, source, target, state, nested, Reading(**reading))
+        how = reading_for([each.record for each in stored], reading)
+        return compare(stored, source, target, state, nested, how)
 
     def show(self, name: str) -> str:
         """Short for `model(name).show()`."""

@@ -8,11 +8,7 @@ from typing import Any
 
 from neuromine.databases.batches import Batches, opened
 from neuromine.databases.record import Record, check_name
-from neuromine.databases.sources import (
-    Source,
-    read_nested,
-    read_source,
-)
+from neuromine.databases.sources import Source, read_nested, read_source
 from neuromine.engines import experiments, local
 from neuromine.engines.large import training as large_training
 from neuromine.engines.large.sampling import Sampled
@@ -68,6 +64,7 @@ class Learning(Surveying):
         """
         engine = refusals.chosen_engine(engine, master, source)
         order = Order.of(name, algorithm, holdout, seed, settings, options | {"target": target})
+        order.request.reading.check_applies(source, nested)
         with stoppable(stop), progress_report(progress) as report:
             if engine == "spark":
                 job = refusals.checked_job(order, nested, update)
@@ -116,6 +113,7 @@ class Learning(Surveying):
 
         order = Order.of(name, algorithm, holdout, seed, settings, options | {"target": target})
         order.check_not_race("tune")
+        order.request.reading.check_applies(source, nested)
         job = local.Job(**vars(order))
         run: Training = (
             Tuner(job, seconds, search, max_trials, max_weights)

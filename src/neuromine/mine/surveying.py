@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING, Any
 from neuromine.cases.tables import is_spark_frame
 from neuromine.databases.batches import Batches, opened
 from neuromine.databases.connection import Database
-from neuromine.databases.sources import (
-    read_nested,
-    read_source,
-)
+from neuromine.databases.sources import read_nested, read_source
 from neuromine.databases.store import Store
 from neuromine.engines import local
 from neuromine.engines.large import profiling
@@ -48,7 +45,7 @@ class Surveying:
 
         It takes the options of `train` that are about the columns and the file.
         """
-        request = _request_of(target, options)
+        request = _request_of(source, nested, target, options)
         with ExitStack() as stack:
             report = stack.enter_context(progress_report(progress))
             if is_spark_frame(source):
@@ -83,7 +80,7 @@ class Surveying:
         from neuromine.families.suitability import Needs
         from neuromine.search.advising import advise
 
-        reading = _request_of(target, options).reading
+        reading = _request_of(source, nested, target, options).reading
         found = read_source(source, self.database, reading)
         children = read_nested(nested, self.database, reading)
         return advise(found, children, {"target": target} | options, Needs(online, fast), threads)
@@ -107,13 +104,16 @@ class Surveying:
             "tree", "tree", 0, seed, {"max_depth": depth}, options | {"target": target}
         )
         job, request = local.Job(**vars(order)), order.request
+        request.reading.check_applies(source, nested)
         found = read_source(source, self.database, request.reading)
         children = read_nested(nested, self.database, request.reading)
         prepared = prepare(found, children, request)
         return find_trees(job.family, prepared.cases, prepared.roles, found.description)
 
 
-def _request_of(target: Names, options: Mapping[str, Any]) -> Request:
+def _request_of(source: Any, nested: Any, target: Names, options: Mapping[str, Any]) -> Request:
     for unknown in options.keys() - OPTIONS:
         raise NeuromineError(f'There is no option "{unknown}".{suggestion(unknown, OPTIONS)}')
-    return Request.of({**options, "target": target})
+    request = Request.of({**options, "target": target})
+    request.reading.check_applies(source, nested)
+    return request

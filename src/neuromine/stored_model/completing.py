@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from neuromine.databases.sources import Reading, read_source
+from neuromine.databases.sources import read_source
 from neuromine.errors import NeuromineError
 from neuromine.families.filling import completion_layer, filled_cells, with_filled
 from neuromine.insight.completion import Completion, CompletionTest, complete, hide_and_fill
@@ -29,9 +29,9 @@ class Completing(Handle):
         """
         completion_layer(self.model, self.record.label)
         self._check_destinations(source, out, into, replace)
-        found = read_source(source, self._database, Reading(**reading))
+        found = read_source(source, self._database, self._reading(reading))
         typed = found.typed_like(self.model.columns)
-        cases = self.model.completed(typed, self._children(nested, Reading(**reading)))
+        cases = self.model.completed(typed, self._children(nested, self._reading(reading)))
         filled = filled_cells(self.model, self.model.encoder.bind(cases))
         result = complete(typed, filled, prefix)
         as_found = found.table if out is None else with_filled(found.table, filled)
@@ -44,7 +44,7 @@ class Completing(Handle):
         """Hide known cells of the holdout, or of `source`, and score how they are filled."""
         completion_layer(self.model, self.record.label)
         if source is not None:
-            found = self._cases(source, nested, Reading(**reading), targets=False)
+            found = self._cases(source, nested, self._reading(reading), targets=False)
             if not len(found.table):
                 raise NeuromineError(f"{found.description} has no rows.")
             return hide_and_fill(self.model, found.table, "given rows")

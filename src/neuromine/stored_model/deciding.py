@@ -57,7 +57,7 @@ class Deciding(Judging):
             )
         self._store.check_writable()
         tested, table, tested_on, (rivals, notes) = self._test_bed(
-            source, nested, Reading(**reading)
+            source, nested, self._reading(reading)
         )
         model, weighing = (
             threshold.with_stakes(own, target, {state: costs[1]}, costs[0])

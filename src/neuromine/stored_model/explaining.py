@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from importlib import import_module
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 from neuromine.cases.tables import as_names, check_free
 from neuromine.databases.batch_types import typed_like
 from neuromine.databases.batches import Batches
-from neuromine.databases.sources import Reading, read_source
+from neuromine.databases.sources import read_source
 from neuromine.engines.large.sampling import Sampled
 from neuromine.engines.replay import with_outcomes
 from neuromine.errors import NeuromineError
@@ -146,14 +147,14 @@ class Explaining(Handle):
         self._check_destinations(source, out, into, replace)
         outcome, found = (
             Outcome(self.model, target),
-            read_source(source, self._database, Reading(**reading)),
+            read_source(source, self._database, self._reading(reading)),
         )
         typed = found.typed_like(self.model.columns)
-        cases = self.model.completed(typed, self._children(nested, Reading(**reading)))
+        cases = self.model.completed(typed, self._children(nested, self._reading(reading)))
         if background is None:
             usual = self._evidence("--background", max_memory=reading.get("max_memory")).cases
         else:
-            usual = self._cases(background, nested, Reading(**reading), targets=False).table
+            usual = self._cases(background, nested, self._reading(reading), targets=False).table
         if len(usual) < _ROWS_FOR_AN_AVERAGE and background is not None:
             raise NeuromineError(
                 f"The background needs {_ROWS_FOR_AN_AVERAGE} rows to be an average."
@@ -184,7 +185,9 @@ class Explaining(Handle):
         """
         from neuromine.insight.findings.what_if import what_if
 
-        how, place = Reading(**reading), 0 if row is None else row - 1
+        if not isinstance(row, Integral | None):
+            raise NeuromineError(f"--row is a whole number, not {row!r}.")
+        how, place = self._reading(reading), 0 if row is None else int(row) - 1
         with opened_for([self], source, how) as found:
             n_rows = found.n_rows if isinstance(found, Batches) else len(found.table)
             if (row is None and n_rows != 1) or not 0 <= place < n_rows:
@@ -223,8 +226,8 @@ class Explaining(Handle):
     ) -> Evidence:
         known = Evidence(self.record, pa.table({}))
         if source is not None:
-            found, notes = self._sample_of(source, Reading(**reading))
-            cases = self._cases(found, nested, Reading(**reading), targets=True).table
+            found, notes = self._sample_of(source, self._reading(reading))
+            cases = self._cases(found, nested, self._reading(reading), targets=True).table
             known = Evidence(
                 self.record, with_outcomes(self.record, self.model, cases), None, notes
             )

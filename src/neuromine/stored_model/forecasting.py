@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from neuromine.databases.sources import Reading, read_source
+from neuromine.databases.sources import read_source
 from neuromine.engines.replay import read_again
 from neuromine.errors import NeuromineError
 from neuromine.insight.forecast.future import Forecast, check_forecast, forecast
@@ -85,11 +85,11 @@ class Forecasting(Handle):
         steps = self.record.scores["forecast"]["horizon"] if steps is None else steps
         check_forecast(steps, level)
         if source is not None:
-            history = read_source(source, self._database, Reading(**reading))
+            history = read_source(source, self._database, self._reading(reading))
         else:
             history = (self._sources or read_again(self.record, self._database, **reading))[0]
         if future is not None:
-            future = read_source(future, self._database, Reading(**reading)).typed_like(
+            future = read_source(future, self._database, self._reading(reading)).typed_like(
                 model.columns
             )
         rows, drops = history.typed_like(model.columns), self.record.split.get("drops_partial_ends")

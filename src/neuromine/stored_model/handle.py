@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,12 @@ from neuromine.network.layers import Network
 from neuromine.stored_model.scored import with_own_columns
 
 Location = str | os.PathLike[str]
+
+
+def reading_for(records: Sequence[Record], given: Mapping[str, Any]) -> Reading:
+    """Unless others are given, the words that meant NULL at training still do."""
+    learned = (record.request.get("reading", {}).get("missing", ()) for record in records)
+    return Reading(**{**given, "missing": given.get("missing") or tuple(chain(*learned))})
 
 
 class Handle:
@@ -56,6 +63,9 @@ class Handle:
     def left_out(self) -> dict[str, str]:
         """The source columns that it does not use, with the reasons."""
         return self.model.left_out
+
+    def _reading(self, given: Mapping[str, Any]) -> Reading:
+        return reading_for([self.record], given)
 
     def _cases(self, source: Any, nested: Any, reading: Reading, *, targets: bool) -> Source:
         """A source as the model reads it, with the columns that are worked out from other rows."""

@@ -55,7 +55,7 @@ class Judging(Testing):
         if source is None and (self.model.clusters or not (baselines or states)):
             return Evaluation.from_dict(self.record.scores).tested
         with progress_report(progress) as report:
-            how = Reading(**reading)
+            how = self._reading(reading)
             if source is None:
                 found = self._on_holdout(baselines, states, how, report)
             else:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from neuromine.cases.tables import as_names
-from neuromine.databases.sources import Reading
 from neuromine.errors import NeuromineError, printable
 from neuromine.families.kohonen.layers import SegmentedMap
 from neuromine.insight.accuracy import Evaluation
@@ -91,5 +90,5 @@ class Mapping(Handle):
         if source is None:
             replay = self._replay(None, nested, **reading)
             return replay.prepared.cases, replay.notes
-        found, notes = self._sample_of(source, Reading(**reading))
-        return self._cases(found, nested, Reading(**reading), targets=False).table, notes
+        found, notes = self._sample_of(source, self._reading(reading))
+        return self._cases(found, nested, self._reading(reading), targets=False).table, notes

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from neuromine.databases.schema import WEIGHT_LOG
-from neuromine.databases.sources import Reading
 from neuromine.databases.weight_log import StoredLog
 from neuromine.databases.weight_log import link_keys as stored_keys
 from neuromine.engines.replay import with_outcomes
@@ -45,8 +44,8 @@ class Monitoring(Handle):
             )
             notes += replay.notes
         else:
-            found, notes = self._sample_of(source, Reading(**reading))
-            cases = self._cases(found, nested, Reading(**reading), targets=True).table
+            found, notes = self._sample_of(source, self._reading(reading))
+            cases = self._cases(found, nested, self._reading(reading), targets=True).table
             table = with_outcomes(self.record, self.model, cases)
         runs, last_step = StoredLog(self._store, self.record).extent()
         path = self._weight_path(last_step)

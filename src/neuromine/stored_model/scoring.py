@@ -53,7 +53,7 @@ class Scoring(Handle):
         """
         if (engine := refusals.chosen_engine(engine, master, source)) == "spark":
             refusals.check_scorable(self.model, self.record.label, nested)
-            asked = Reading(**reading), prefix, out, into, replace
+            asked = self._reading(reading), prefix, out, into, replace
             return running.predict(self.model, source, master, *asked)
         self._check_destinations(source, out, into, replace)
         if engine == "sql" and into is not None:
@@ -67,7 +67,7 @@ class Scoring(Handle):
             return result
         with ExitStack() as stack:
             meter = Meter(progress, stack)
-            found, children = self._opened(source, nested, Reading(**reading), meter, stack)
+            found, children = self._opened(source, nested, self._reading(reading), meter, stack)
             if isinstance(found, Source):
                 result = self._predict_whole(found, prefix, children, out, into, replace)
                 return indexed_like(result, source)
@@ -99,7 +99,7 @@ class Scoring(Handle):
         self._check_destinations(source, out, into, replace)
         with ExitStack() as stack:
             meter = Meter(progress, stack)
-            found, children = self._opened(source, nested, Reading(**reading), meter, stack)
+            found, children = self._opened(source, nested, self._reading(reading), meter, stack)
             if isinstance(found, Source):
                 return Scored.of(self._predict_whole(found, prefix, children, out, into, replace))
             scored = Scored(found.n_rows)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from neuromine.databases.sources import Reading
 from neuromine.errors import NeuromineError
 from neuromine.insight.accuracy import Evaluation
 from neuromine.insight.clusters.features import unused_columns
@@ -22,10 +21,10 @@ class Segmenting(Handle):
             if kept := Evaluation.from_dict(self.record.scores).segments:
                 return kept
             raise NeuromineError(f"{self.record.label} keeps no descriptions. Give a SOURCE.")
-        found, sampled = self._sample_of(source, Reading(**reading))
+        found, sampled = self._sample_of(source, self._reading(reading))
         if not len(found.table):
             raise NeuromineError(f"{found.description} has no rows.")
-        children = self._children(nested, Reading(**reading))
+        children = self._children(nested, self._reading(reading))
         cases = self.model.completed(found.typed_like(self.model.columns), children)
         unused = unused_columns(self.model, found.typed().table)
         return describe(

@@ -17,6 +17,7 @@ from neuromine.cases.text import is_text
 from neuromine.databases.files import formats
 from neuromine.databases.files.decoding import OtherEncodingError, Text
 from neuromine.databases.files.delimited import read_delimited
+from neuromine.databases.files.missing import without_missing
 from neuromine.databases.files.parquet import read_parquet
 from neuromine.databases.files.records import read_records
 from neuromine.databases.files.spreadsheets import read_spreadsheet
@@ -45,8 +46,7 @@ def read_file(
 
     def cleaned(piece: pa.Table, start: int) -> pa.Table:
         _check_cell_lengths(piece, start)
-        columns = [_without(column, missing) if missing else column for column in piece.columns]
-        return pa.table(columns, names=piece.column_names)
+        return without_missing(piece, missing)
 
     def read_again() -> Iterator[pa.Table]:
         with _naming(name):
@@ -134,23 +134,6 @@ def _check_path(path: Path, ending: str) -> None:
         raise NeuromineError(f"there is no such file.{suggestion(path.name, data_files)}")
     if ending not in formats.READ_ENDINGS:
         raise NeuromineError(f"its name must end in one of {listed(formats.READ_ENDINGS)}.")
-
-
-def _without(column: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
-    """NULL for each word, which may also be a number such as -999 in a column of numbers."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if column.type == pa.string_view():
-        column = column.cast(pa.large_string())
-    if pa.types.is_boolean(column.type):
-        missing = [word for word in missing if word.strip() not in ("0", "1")]
-    values = []
-    for word in missing:
-        with contextlib.suppress(pa.ArrowException):
-            values.append(pa.scalar(word.strip()).cast(column.type))
-    if not values or pa.types.is_nested(column.type):
-        return column
-    return pc.if_else(pc.is_in(column, pa.array(values, column.type)), None, column)
 
 
 def _check_cell_lengths(table: pa.Table, rows_above: int) -> None:

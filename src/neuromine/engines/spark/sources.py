@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlparse
@@ -17,13 +18,15 @@ from neuromine.cases.tables import check_names, is_spark_frame
 from neuromine.cases.text import Spelling
 from neuromine.cases.values import kind_of, plain_type
 from neuromine.databases.files import is_delimited, is_file_name, parquet
+from neuromine.databases.files.missing import without_missing
 from neuromine.databases.queries import one_select
 from neuromine.databases.sources import Reading, Source
 from neuromine.databases.user_tables import is_query
 from neuromine.engines.spark.clocks import on_clocks
 from neuromine.engines.spark.cluster import Cluster, explained
 from neuromine.engines.spark.delimited import delimited_rows
-from neuromine.engines.spark.rows import Rows, arrow_schema
+from neuromine.engines.spark.rows import Rows, Tables, arrow_schema
+from neuromine.engines.spark.tasks import Batches
 from neuromine.errors import NeuromineError
 
 _URL = re.compile(r"[a-z][a-z\d+.-]+:/", re.I)
@@ -123,13 +126,17 @@ def _of_path(cluster: Cluster, text: str, reading: Reading) -> Rows:
             f'Spark cannot read "{text}": it takes .parquet or .csv files, all of one kind, whose '
             "names do not start with _ or a dot."
         )
-    if reading.missing:
-        raise NeuromineError("On Spark, --missing is for CSV. Give a SELECT with NULLIF instead.")
     frame = cluster.session.read.parquet(pattern, recursiveFileLookup=not has_keys)
     schema = arrow_schema(frame.schema)
     if all(file.startswith("file:") for file in files):
         schema = _as_we_read(schema, [url2pathname(urlparse(file).path) for file in files], text)
-    return Rows.of(frame, replace(head, table=schema.empty_table()), reading.budget, repeats=True)
+    head = replace(head, table=without_missing(schema.empty_table(), reading.missing))
+    rows = Rows.of(frame, head, reading.budget, repeats=True)
+    return replace(rows, tables=partial(_cleaned, rows.tables, reading.missing))
+
+
+def _cleaned(tables: Tables, missing: Collection[str], batches: Batches) -> Iterator[pa.Table]:
+    return (without_missing(table, missing) for table in tables(batches))
 
 
 def _listing(session: SparkSession, text: str, pattern: str) -> tuple[list[str], bool]:

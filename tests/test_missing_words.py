@@ -1,0 +1,48 @@
+"""`--missing`, from training through to scoring."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuromine import NeuromineError
+from neuromine.databases.files import read_file
+
+pytestmark = pytest.mark.in_memory
+
+
+def readings(gap):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    return pd.DataFrame({"x": np.where(noise > 1, gap, x), "y": x + (noise > 1)})
+
+
+@pytest.mark.parametrize(
+    ("word", "null", "kept"),
+    [
+        ("-999", ["-999", "-999.0", "-999,00", "-999.000"], ["-9990", "999", "-999.5"]),
+        ("-99.90", ["-99.9", "-99,900"], ["-99", "-99.09"]),
+        ("9.0", ["9", "9.00"], ["9.000", "9,000", "90"]),
+    ],
+)
+def test_a_number_matches_however_many_decimals_it_has(word, null, kept):
+    Path("a.tsv").write_text("n\tv\n" + "".join(f"a\t{each}\n" for each in null + kept))
+    assert read_file("a.tsv", missing=[word]).table["v"].to_pylist() == [None] * len(null) + kept
+
+
+def test_a_model_reads_later_files_with_the_words_that_it_learned_with(mine):
+    readings(-999).to_csv("coded.csv", index=False)
+    readings(np.nan).to_csv("blank.csv", index=False)
+    mine.train("m", "coded.csv", "y", missing="-999", hidden=4, epochs=5)
+    model = mine.model("m")
+    assert model.predict("coded.csv").equals(model.predict("blank.csv"))
+    assert model.evaluate("coded.csv").metrics == model.evaluate("blank.csv").metrics
+    assert model.predict("coded.csv", missing="none")["warnings"].null_count < 200
+
+
+@pytest.mark.parametrize("source", ["rows", "SELECT x / 2 AS x, y FROM rows", readings(-999)])
+def test_it_is_refused_where_it_would_do_nothing(mine, source):
+    mine.write("rows", readings(-999))
+    for work in (mine.profile, mine.tree, lambda *given, **how: mine.train("m", *given, **how)):
+        with pytest.raises(NeuromineError, match="NULLIF"):
+            work(source, "y", missing="-999")
