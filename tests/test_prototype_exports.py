@@ -118,3 +118,17 @@ def test_other_runtimes(model, expected, write, score):
 def test_onnx_takes_no_rows(model, expected):
     found = exported.score_onnx(onnx_bytes(model, "m"), model, expected.select(range(9))[:0])
     assert set(map(len, found.values())) == {0}
+
+
+@pytest.mark.parametrize("shape", ["tables"], indirect=True)
+@pytest.mark.parametrize(("algorithm", "target", "passes"), [("pnn", "y", 4), ("kohonen", None, 2)])
+def test_the_least_distance_and_largest_share_take_no_pass(
+    server, shape, algorithm, target, passes
+):
+    x, z = np.random.default_rng(0).normal(size=(2, 200))
+    server.write("t", pa.table({"x": x, "kind": np.where(z > 0, "a", "b"), "y": x + z > 0}))
+    size = {} if target else {"shape": (8, 8)}
+    model = server.train("m", "t", target, algorithm=algorithm, progress=False, **size)
+    assert model.to_sql("t", "duckdb", include_rows=True).count("AS nm_units") == passes
+    found = model.predict("t", engine="sql").sort_by("x")
+    assert_agree(model.model, found.to_pydict(), model.predict("t").sort_by("x"))
