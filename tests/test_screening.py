@@ -99,3 +99,18 @@ def test_a_feed_can_be_changed():
     found = forward.from_feed(forward.refed(feed, changed, donor))
     np.testing.assert_array_equal(found, forward(np.where(changed[:, None], donor, fields)))
     np.testing.assert_array_equal(forward.from_feed(feed), forward(fields))
+
+
+@pytest.mark.parametrize("activation", ["softmax", "winner"])
+@pytest.mark.parametrize("share_read", [1, 0.6])
+def test_categories_of_many_states_that_are_read_in_whole_or_in_part(activation, share_read):
+    random = np.random.default_rng(0)
+    groups = [random.dirichlet(np.ones(size)) for size in (40, 2, 30)]
+    fields, inputs = plain.random_cases(random, 3, groups, 150)
+    read = random.random(inputs.shape[1]) < share_read
+    read[43:45] = share_read == 1
+    network = chooser(random, prototypes := random.random((70, len(read))), activation, 2.0)
+    units = replace(network.layers[1], links=Links.of(prototypes, np.tile(read, (70, 1))))
+    network = replace(network, layers=(network.layers[0], units, *network.layers[2:]))
+    assert find_shape(network)
+    assert_plain(network, fields, inputs, groups)

@@ -46,7 +46,9 @@ class Prototypes(NamedTuple):
 
     doubled: NDArray  # with `lengths`, what `tile_distances` takes
     lengths: NDArray
-    exact: NDArray  # (blocks, inputs + 1, 8): the weights, then the biases
+    exact: NDArray  # (blocks, rows, 8): the numbers' weights, the biases, what each state brings
+    n_numbers: int
+    width: int  # of a case: its numbers, then for each category its state's row in `exact`
     starts: NDArray
     nodes: NDArray
     weights: NDArray
@@ -73,8 +75,9 @@ def _not_above(_: Any, a: Any, b: Any) -> Any:
 
 
 @inner
-def _screen(units: Any, tile: Pointer, scores: Pointer, minima: Pointer, best: Pointer) -> None:
-    depth = units.exact.shape[1] - 1
+def _screen(
+    units: Any, tile: Pointer, depth: int, scores: Pointer, minima: Pointer, best: Pointer
+) -> None:
     for case in range(CASES_PER_TILE):
         best[case] = np.inf
     for first in range(0, len(units.lengths), UNITS_PER_TILE):
@@ -101,8 +104,8 @@ def _near_cases(minima: Pointer, block: int, bars: Pointer) -> int:
 
 
 @inner
-def _distances(case: Pointer, exact: Pointer, block: int, depth: int) -> Any:
-    own = at(exact, block * (depth + 1) * WIDTH)
+def _distances(case: Pointer, own: Pointer, depth: int, width: int) -> Any:
+    """To the block whose part of `exact` is `own`."""
     even = load(own, depth * WIDTH)
     odd = filled(even, 0.0)
     for k in range(0, depth - 1, 2):
@@ -111,6 +114,8 @@ def _distances(case: Pointer, exact: Pointer, block: int, depth: int) -> Any:
     if depth & 1:
         a = load(own, (depth - 1) * WIDTH) - case[depth - 1]
         odd = fma(a, a, odd)
+    for k in range(depth, width):
+        odd = odd + load(own, int(case[k]) * WIDTH)
     return even + odd
 
 
@@ -124,7 +129,8 @@ def _find_least(
     units: Any, cases: Pointer, wanted: int, minima: Pointer, bars: Pointer, least: Pointer
 ) -> None:
     """Put each case's least distance in all eight of its lanes."""
-    depth, exact = units.exact.shape[1] - 1, at(units.exact, 0)
+    depth, width, size = units.n_numbers, units.width, units.exact.shape[1] * WIDTH
+    exact = at(units.exact, 0)
     for place in range(CASES_PER_TILE * WIDTH):
         least[place] = np.inf
     for block in range(len(units.exact)):
@@ -132,7 +138,7 @@ def _find_least(
         while near:
             case = trailing_zeros(near)
             near &= near - 1
-            found = _distances(at(cases, case * depth), exact, block, depth)
+            found = _distances(at(cases, case * width), at(exact, block * size), depth, width)
             store(least, case * WIDTH, minimum(found, load(least, case * WIDTH)))
     for place in range(0, CASES_PER_TILE * WIDTH, WIDTH):
         lowest = least[place]
@@ -146,7 +152,8 @@ def _add_shares(
     units: Any, cases: Pointer, wanted: int, minima: Pointer, bars: Pointer, sums: Pointer
 ) -> None:
     """exp is level beyond its limit, so each share adds only what it has above that level."""
-    depth, exact, weights = units.exact.shape[1] - 1, at(units.exact, 0), at(units.weights, 0)
+    depth, width, size = units.n_numbers, units.width, units.exact.shape[1] * WIDTH
+    exact, weights = at(units.exact, 0), at(units.weights, 0)
     least, total = _row(sums, LEAST_DISTANCE), _row(sums, LARGEST_SHARE)
     level = exp(filled(load(least, 0), -EXP_LIMIT))
     for block in range(len(units.exact)):
@@ -154,7 +161,8 @@ def _add_shares(
         while near:
             case = trailing_zeros(near)
             near &= near - 1
-            found, place = _distances(at(cases, case * depth), exact, block, depth), case * WIDTH
+            found = _distances(at(cases, case * width), at(exact, block * size), depth, width)
+            place = case * WIDTH
             shares = exp((load(least, place) - found) * units.rate) - level
             store(total, place, load(total, place) + shares)
             for entry in range(units.starts[block], units.starts[block + 1]):
@@ -166,14 +174,16 @@ def _add_shares(
 def _add_winners(
     units: Any, cases: Pointer, wanted: int, minima: Pointer, bars: Pointer, sums: Pointer
 ) -> None:
-    depth, exact = units.exact.shape[1] - 1, at(units.exact, 0)
+    depth, width, size = units.n_numbers, units.width, units.exact.shape[1] * WIDTH
+    exact = at(units.exact, 0)
     least, total = _row(sums, LEAST_DISTANCE), _row(sums, LARGEST_SHARE)
     for block in range(len(units.exact)):
         near = _near_cases(minima, block, bars) & wanted
         while near:
             case = trailing_zeros(near)
             near &= near - 1
-            found, place = _distances(at(cases, case * depth), exact, block, depth), case * WIDTH
+            found = _distances(at(cases, case * width), at(exact, block * size), depth, width)
+            place = case * WIDTH
             tied = _not_above(found, load(least, place) + units.reach)
             if tied:
                 wanted &= ~(1 << case)
@@ -193,15 +203,16 @@ def _total(row: Pointer, case: int) -> float:
 def sum_nearest(units: Any, cases: Any, rough: Any, doubts: Any, scratch: Any, out: Any) -> None:
     """out[:, case] = the least distance, the largest share, and each sum of weighted shares.
 
-    `rough` is the cases in float32, and `doubts` twice the most by which their distances can err.
+    `rough` is the cases in float32, with an input for each state, and `doubts` twice the most by
+    which their distances can err.
     """
-    depth, minima, sums = cases.shape[1], at(scratch.minima, 0), at(scratch.sums, 0)
+    depth, minima, sums = rough.shape[1], at(scratch.minima, 0), at(scratch.sums, 0)
     tile, bars = at(scratch.work, 0), at(scratch.work, (depth + 1) * TILE_STRIDE)
     for start in range(0, len(cases), CASES_PER_TILE):
-        count, own = min(CASES_PER_TILE, len(cases) - start), at(cases, start * depth)
+        count, own = min(CASES_PER_TILE, len(cases) - start), at(cases, start * units.width)
         wanted = -1 if count == CASES_PER_TILE else (1 << count) - 1
         load_tile(rough, start, tile)
-        _screen(units, tile, at(bars, 2 * TILE_STRIDE), minima, bars)
+        _screen(units, tile, depth, at(bars, 2 * TILE_STRIDE), minima, bars)
         for case in range(count):
             bars[case] += doubts[start + case]
         for place in range(scratch.sums.size):

@@ -137,9 +137,14 @@ class Model:
         names = self.encoder.labels[: len(self.network.context)]
         others = Encoder(tuple(c for c in self.encoder.columns if c.name not in names))
         panel = Panel(ingredients_in(table, self.columns, [self.timeline]), self.timeline)
-        fields, context = others.fields(others.bind(table))[0], np.zeros((len(names), len(table)))
-        context[:, panel.rows] = self.recurrence.along(fields[:, panel.rows], panel.lengths)
-        return with_columns(table, dict(zip(names, map(pa.array, context), strict=True)))
+        fields = others.fields(others.bind(table))[0].take(panel.rows, axis=1)
+        context = self.recurrence.along(fields, panel.lengths)
+        # A row that is in no series has the context of a first step, which is zero.
+        places = np.zeros(len(table), np.int64)
+        places[panel.rows] = np.arange(len(panel.rows))
+        context = context if len(panel.rows) else np.zeros((len(names), 1))
+        columns = map_on_threads(lambda unit: pa.array(unit.take(places)), [*context])
+        return with_columns(table, dict(zip(names, columns, strict=True)))
 
     @property
     def left_out(self) -> dict[str, str]:

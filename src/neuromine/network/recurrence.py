@@ -9,9 +9,10 @@ from neuromine.network.layers import Floats, Integers, Layer, Links, Network
 from neuromine.network.layout import aligned_zeros
 from neuromine.network.program import Program
 from neuromine.network.views import leading_to
+from neuromine.threads import map_on_threads
 
 _SERIES_AT_ONCE, _PADDING = 32, 8
-_WORK_PER_CALL = 2e9
+_WORK_PER_CALL, _CASES_PER_BLOCK = 2e9, 4_096
 
 
 def next_context(network: Network) -> Network:
@@ -42,9 +43,18 @@ class Recurrence:
 
         `fields` lacks the context.
         """
-        context = np.zeros((self._size, fields.shape[1]))
-        context[:, 1:] = self.after(np.vstack([context, fields]), lengths)[:, :-1]
-        context[:, (np.cumsum(lengths) - lengths)[lengths > 0]] = 0
+        context, starts = np.zeros((self._size, fields.shape[1])), np.cumsum(lengths) - lengths
+
+        def fill(series: Integers) -> None:
+            cases = slice(starts[series[0]], starts[series[-1]] + lengths[series[-1]])
+            own = context[:, cases]
+            own[:, 1:] = self.after(np.vstack([own, fields[:, cases]]), lengths[series])[:, :-1]
+
+        # Blocks fit the cache, but must have enough series to fill the lanes.
+        n_blocks = min(fields.shape[1] // _CASES_PER_BLOCK, len(lengths) // _SERIES_AT_ONCE)
+        if len(lengths):
+            map_on_threads(fill, np.array_split(np.arange(len(lengths)), max(1, n_blocks)))
+        context[:, starts[lengths > 0]] = 0
         return context
 
     def after(self, fields: Floats, lengths: Integers | None = None) -> Floats:

@@ -25,14 +25,17 @@ from neuromine.kernels.screening import (
     sum_nearest,
 )
 from neuromine.network.inputs import every_input
-from neuromine.network.layers import Floats, Layer, Links, Network
+from neuromine.network.layers import Floats, Integers, Layer, Links, Network
 from neuromine.network.layout import aligned_zeros, rounded_up
+from neuromine.network.rules import by_state
 
 _FEWEST_UNITS = 64
 _CHOICES = ("softmax", "winner")
 # Weights times cases: at worst a tenth of a second, so that Ctrl-C is heard.
 _WORK_PER_CALL = 4e8
 _MOST_CASES_PER_CALL = 1_024
+# With more, it is quicker to look every pair's categories up than to screen them.
+_MOST_INPUTS_PER_FIELD = 5
 _SMALLEST_SINGLE, _LARGEST_SINGLE = 1e-30, 1e36
 
 
@@ -117,16 +120,23 @@ class Screened:
 
         size, depth = rounded_up(units.size, WIDTH), len(self._read)
         doubled = np.zeros((size, pitch.py_func(depth)), np.float32)
-        rough_lengths, exact = np.full(size, np.inf, np.float32), np.zeros((size, depth + 1))
+        rough_lengths = np.full(size, np.inf, np.float32)
         with np.errstate(over="ignore"):
             doubled[: units.size, :depth], rough_lengths[: units.size] = (
                 -2 * centred,
                 lengths + bias,
             )
-        exact[: units.size, :depth], exact[: units.size, depth] = weights, bias
-        exact[units.size :, depth] = np.inf
-        blocks = aligned_zeros((size // WIDTH, depth + 1, WIDTH), np.float64)
-        blocks[:] = exact.reshape(-1, WIDTH, depth + 1).transpose(0, 2, 1)
+        n_plain = network.layers[0].size - sum(map(len, groups))
+        n_numbers = int(np.searchsorted(self._read, n_plain))
+        tables = _by_states(weights[:, n_numbers:], self._read[n_numbers:] - n_plain, groups)
+        self._fields = np.r_[self._read[:n_numbers], n_plain + np.array([*tables], int)]
+        heights = np.cumsum([n_numbers + 1, *(table.shape[1] for table in tables.values())])
+        self._offsets = np.r_[np.zeros(n_numbers), heights[:-1]]
+        exact = np.zeros((size, heights[-1]))
+        exact[: units.size] = np.column_stack([weights[:, :n_numbers], bias, *tables.values()])
+        exact[units.size :, n_numbers] = np.inf
+        blocks = aligned_zeros((size // WIDTH, heights[-1], WIDTH), np.float64)
+        blocks[:] = exact.reshape(-1, WIDTH, heights[-1]).transpose(0, 2, 1)
 
         is_soft = network.layers[shape.choice].activation == "softmax"
         totals = np.bincount(FIRST_SUM + sums.node, sums.weight, self._height).astype(np.float64)
@@ -135,6 +145,8 @@ class Screened:
             doubled,
             rough_lengths,
             blocks,
+            n_numbers,
+            len(self._fields),
             *_by_block(sums, len(blocks), self._height),
             floors=totals * math.exp(-EXP_LIMIT) * is_soft,
             rate=-shape.slope * is_soft,
@@ -152,21 +164,22 @@ class Screened:
         )
         out = np.empty((self._height, fields.shape[1]))
         for start in range(0, fields.shape[1], self._step):
-            cases = self._inputs(fields[:, start : start + self._step])
+            part = fields[:, start : start + self._step]
+            cases = np.add(part[self._fields].T, self._offsets, order="C")
             own = np.empty((self._height, len(cases)))
-            sum_nearest(self._units, cases, *self._rough(cases), scratch, own)
+            sum_nearest(self._units, cases, *self._rough(part), scratch, own)
             out[:, start : start + self._step] = own
         return out
 
-    def _inputs(self, fields: Floats) -> Floats:
-        inputs = every_input(fields, self._groups)
-        return inputs if len(self._read) == inputs.shape[1] else inputs.take(self._read, axis=1)
-
-    def _rough(self, cases: Floats) -> tuple[NDArray, Floats]:
+    def _rough(self, fields: Floats) -> tuple[NDArray, Floats]:
         """The cases in float32, and twice the most by which that can misjudge a distance.
 
         Each of a product's terms is rounded once, and its operands once more.
         """
+        if len(self._read) > _MOST_INPUTS_PER_FIELD * len(self._fields):
+            return np.empty((fields.shape[1], 0), np.float32), np.full(fields.shape[1], np.inf)
+        cases = every_input(fields, self._groups)
+        cases = cases if len(self._read) == cases.shape[1] else cases.take(self._read, axis=1)
         centred = cases - self._centre
         with np.errstate(over="ignore"):
             lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
@@ -174,6 +187,23 @@ class Screened:
             doubts = sizes * (cases.shape[1] + 8) * np.finfo(np.float32).eps + _SMALLEST_SINGLE
             doubts[np.maximum(sizes, lengths) > _LARGEST_SINGLE] = np.inf
             return centred.astype(np.float32), doubts
+
+
+def _by_states(weights: Floats, read: Integers, groups: Sequence[Floats]) -> dict[int, Floats]:
+    """For each category that is read, what it adds to the distances: (units, states + 1).
+
+    `read` numbers the columns of `weights` among all the categories' states.
+    """
+    tables, first = {}, 0
+    for group, shares in enumerate(groups):
+        columns = np.flatnonzero((first <= read) & (read < first + len(shares)))
+        if len(columns):
+            own, states = weights[:, columns], read[columns] - first
+            table = np.tile(np.einsum("ij,ij->i", own, own)[:, None], len(shares) + 1)
+            table[:, [*states, -1]] = by_state("distance", own, shares[states])
+            tables[group] = table
+        first += len(shares)
+    return tables
 
 
 def _by_block(sums: Links, n_blocks: int, height: int) -> tuple[NDArray, NDArray, Floats]:
