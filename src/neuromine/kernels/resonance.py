@@ -30,24 +30,49 @@ _ROUNDING = 1e-11
 
 
 @inner
-def _code(row: Pointer, width: int, tops: Any, coded: Pointer, active: Pointer) -> int:
-    """I = (a, tops - a), or with no tops a alone. Lists and counts what is not zero."""
-    n_active = 0
-    for k in range(width + len(tops)):
-        coded[k] = row[k] if k < width else tops[k - width] - row[k - width]
+def _code(
+    row: Pointer, width: int, tops: Any, n_dense: int, coded: Pointer, active: Pointer
+) -> tuple[int, int]:
+    """I = (a, tops - a), or with no tops a alone. Lists the complements of the states that are on,
+    then what else is not zero, but for the complements of those that are off. Returns how many
+    there are of the first, and in all."""
+    n_on = 0
+    for k in range(len(tops)):
+        coded[width + k] = tops[k] - row[k]
+    for k in range(n_dense, len(tops)):
+        active[n_on] = width + k
+        n_on += row[k] > 0
+    n_active = n_on
+    for k in range(width):
+        coded[k], active[n_active] = row[k], k
+        n_active += row[k] > 0
+    for k in range(width, width + min(n_dense, len(tops))):
         active[n_active] = k
         n_active += coded[k] > 0
-    return n_active
+    return n_on, n_active
 
 
 @inner
 def _overlaps(
-    coded: Pointer, active: Pointer, n_active: int, weights: Any, count: int, out: Pointer
+    coded: Pointer,
+    active: Pointer,
+    n_on: int,
+    n_active: int,
+    weights: Any,
+    bases: Pointer,
+    count: int,
+    out: Pointer,
 ) -> None:
-    """out[j] = |I ∧ w_j|."""
+    """out[j] = |I ∧ w_j|. A state that is off brings all of its complement's weight. So `bases`
+    has the sum of those, and only the few states that are on need a correction."""
     for first in range(0, count, BLOCK):
         block = at(weights, first * weights.shape[1])
-        a = b = c = d = filled(load(out, 0), 0.0)
+        a, b = load(bases, first), load(bases, first + WIDTH)
+        c, d = load(bases, first + 2 * WIDTH), load(bases, first + 3 * WIDTH)
+        for place in range(n_on):
+            w = at(block, active[place] * BLOCK)
+            a, b = a - load(w, 0), b - load(w, WIDTH)
+            c, d = c - load(w, 2 * WIDTH), d - load(w, 3 * WIDTH)
         for place in range(n_active):
             x, w = coded[active[place]], at(block, active[place] * BLOCK)
             a, b = a + minimum(x, load(w, 0)), b + minimum(x, load(w, WIDTH))
@@ -96,9 +121,11 @@ def _learn(coded: Pointer, w: Pointer, depth: int, rate: float) -> float:
 def present(
     rows: Any,
     tops: Any,
+    n_dense: int,
     order: Any,
     answers: Any,
     weights: Any,
+    bases: Any,
     gains: Any,
     meanings: Any,
     count: int,
@@ -126,13 +153,13 @@ def present(
         total += tops[k]
     for shown in range(len(order)):
         row = order[shown]
-        n_active = _code(at(rows, row * width), width, tops, coded, at(active, 0))
-        _overlaps(coded, at(active, 0), n_active, weights, count, overlaps)
+        n_on, n_active = _code(at(rows, row * width), width, tops, n_dense, coded, at(active, 0))
+        _overlaps(coded, at(active, 0), n_on, n_active, weights, at(bases, 0), count, overlaps)
         size = total if len(tops) else np.float64(n_active)
         # A template of bits must keep at least one.
         bar = max(vigilance * size, 0.0 if len(tops) else 0.5) - _ROUNDING
         j = guesses[row] = _choose(overlaps, at(gains, 0), count, bar, peaks)
-        if rate == 0 or n_active == 0:
+        if rate == 0 or size == 0:
             continue
         while j != NONE and meanings[j] != answers[row]:
             bar, overlaps[j] = max(bar, overlaps[j] + tracking * size), -1.0
@@ -147,4 +174,8 @@ def present(
         for k in range(depth if is_new else 0):
             w[k * BLOCK] = coded[k]
         gains[j], labels[row] = 1 / (choice + _learn(coded, w, depth, rate)), j
+        base = 0.0
+        for k in range(width + n_dense, depth):
+            base += w[k * BLOCK]
+        bases[j] = base
     return len(order), count

@@ -28,11 +28,13 @@ class Rule(NamedTuple):
 class Rows(NamedTuple):
     """Each of the (rows, features) `values` runs from 0 to its top. Bits have no tops.
 
-    The complement of a value is its top less itself.
+    The complement of a value is its top less itself. Those after the first `n_dense` are states,
+    and mostly 0.
     """
 
     values: Floats
     tops: Floats
+    n_dense: int = 2**31
 
 
 class Categories:
@@ -67,6 +69,8 @@ class Categories:
         self._gains, self._meanings = np.zeros(blocks * BLOCK), np.zeros(blocks * BLOCK, np.int64)
         self._gains[places] = 1 / (self._rule.choice + templates.sum(axis=1))
         self._meanings[places] = meanings
+        self._bases = aligned_zeros((blocks * BLOCK,), np.float64)
+        self._bases[places] = templates[:, self._rows.values.shape[1] + self._rows.n_dense :].sum(1)
 
     @property
     def templates(self) -> Floats:
@@ -89,8 +93,8 @@ class Categories:
     def _present(self, order: Integers, rule: Rule) -> int:
         capacity = len(self._gains)
         shown, self.count = present(
-            *self._rows, order, self._answers, self._weights, self._gains, self._meanings,
-            self.count, min(self._limit, capacity), *map(float, rule),
+            *self._rows, order, self._answers, self._weights, self._bases, self._gains,
+            self._meanings, self.count, min(self._limit, capacity), *map(float, rule),
             aligned_zeros((2 * capacity + self.depth,), np.float64),
             np.empty(self.depth, np.int64), self.guesses, self.labels,
         )  # fmt: skip

@@ -127,4 +127,5 @@ def feature_rows(layer: Layer, lesson: Lesson) -> Rows:
     rows *= layer.links.weight[nodes]
     rows += layer.bias[: len(nodes)]
     tops = tops_of(layer)
-    return Rows(np.greater(rows, 0, out=rows) if binary else rows.clip(0, tops, out=rows), tops)
+    values = np.greater(rows, 0, out=rows) if binary else rows.clip(0, tops, out=rows)
+    return Rows(values, tops, int((inputs < lesson.encoder.n_plain).sum()))
