@@ -11,9 +11,9 @@ from quick import ROW_BY_ROW, targets_for
 
 import neuromine
 from neuromine import NeuromineError
+from neuromine.databases.files import write_file
 from neuromine.insight.findings.outcome import Outcome
 from neuromine.insight.findings.reasons import Reasons
-from neuromine.insight.findings.texts import reasons_text
 
 pytestmark = pytest.mark.in_memory
 
@@ -124,8 +124,11 @@ def test_a_place_that_several_walks_pass_is_worked_out_once(mine, monkeypatch):
     assert effects.sum() + reasons.average == pytest.approx(probe.outcome(probe.fields[:, :1])[0])
 
 
-def test_a_source_column_named_state_does_not_make_a_quantity_a_probability(mine):
+def test_a_source_column_named_state_does_not_make_a_quantity_a_probability(cli, monkeypatch):
     size = np.random.default_rng(0).uniform(50, 200, 200)
-    homes = pa.table({"size": size, "price": 3 * size, "state": ["WA", "OR"] * 100})
-    reasons = mine.train("m", homes, "price", epochs=5).reasons(homes[:3])
-    assert "%" not in reasons_text(reasons, "", 10)
+    homes = pa.table({"size": size, "price": size / 400, "state": ["WA", "OR"] * 100})
+    write_file(homes, "homes.csv")
+    cli("train", "m", "homes.csv", "--target", "price", "--set", "epochs=5")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    shown = cli("reasons", "m", "homes.csv")[1]
+    assert "size = " in shown and "%" not in shown

@@ -1,5 +1,6 @@
 """Commands that say what drives a model."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -96,14 +97,17 @@ def reasons(
 
     Without --out or --into, a terminal gets the first rows, and a pipe gets all as CSV.
     """
+    from neuromine.insight.findings.outcome import Outcome
     from neuromine.insight.findings.texts import reasons_text
 
-    rows = mine.model(name).reasons(
+    model = mine.model(name)
+    rows = model.reasons(
         source, top=top, target=target, state=state, background=background, tolerance=tolerance,
         prefix=prefix, nested=nested, **destination.keywords, **reading,
     )  # fmt: skip
     written = f"Wrote {len(rows):,} rows to {destination.places or 'standard output'}."
-    destination.show(rows, lambda most: reasons_text(rows, prefix, most), printable(written))
+    classes = bool(Outcome(model.model, target).states)
+    destination.show(rows, partial(reasons_text, rows, prefix, classes=classes), printable(written))
 
 
 @command

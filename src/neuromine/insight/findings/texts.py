@@ -10,13 +10,10 @@ def amount_text(value: float, is_probability: bool, *, signed: bool = False) -> 
     return ("-" if value < 0 else "+" * signed) + text
 
 
-def reasons_text(rows: pa.Table, prefix: str, most: int) -> str:
+def reasons_text(rows: pa.Table, prefix: str, most: int, *, classes: bool) -> str:
     """The first rows' reasons, beside the first source column."""
     names = rows.schema.names
     first = names.index(f"{prefix}prediction")
-    # The last column of a quantity's source may be called "state" too.
-    are_shares = all(0 <= round(x, 6) <= 1 for x in rows[first][:most].to_pylist())
-    classes = names[first - 1] == f"{prefix}state" and first > 1 and are_shares
     lines = []
     for row in rows[:most].to_pylist():
         prediction, average, *reasons, _ = list(row.values())[first:]
