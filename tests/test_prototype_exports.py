@@ -132,3 +132,21 @@ def test_the_least_distance_and_largest_share_take_no_pass(
     assert model.to_sql("t", "duckdb", include_rows=True).count("AS nm_units") == passes
     found = model.predict("t", engine="sql").sort_by("x")
     assert_agree(model.model, found.to_pydict(), model.predict("t").sort_by("x"))
+
+
+def test_a_filter_on_a_duckdb_view_scores_only_its_rows(model, expected, mine, shape):
+    def define(others):
+        with mine.database.session(write=True) as session:
+            session.execute(
+                "CREATE OR REPLACE VIEW guarded AS SELECT * REPLACE "
+                f"(CASE WHEN id = 7 THEN {name} ELSE {others} END AS {name}) FROM t"
+            )
+
+    name = model.encoder.numbers[0][0].name
+    mine.write("t", expected.select(range(9)))
+    define(name)
+    scoring = neuromine.databases.deploy.InDatabase(mine.database, model, "m", "", {})
+    scoring.deploy("guarded", "v", False)
+    define("error('Another row was scored')")
+    found = mine.read("SELECT * FROM v WHERE id = 7")
+    assert_agree(model, found.to_pydict(), expected.filter(expected["id"].to_numpy() == 7))

@@ -13,6 +13,7 @@ from neuromine.network.layers import Floats
 # Engines recurse over a sum, and overflow their stacks at some hundreds of terms.
 _LONGEST_RUN = 60
 _LONGEST_SCAN = 8
+UNITS = "nm_units"  # the alias of a table of constants
 
 
 def in_groups(terms: Sequence[str], join: Callable[[Sequence[str]], str]) -> str:
@@ -53,6 +54,7 @@ class Dialect:
     most_columns = most_stages = most_bytes = most_terms = math.inf
 
     most_units = 700  # prototypes, if each is to have a column
+    most_narrow_units = math.inf  # the same, where they are compared with few columns
     # Whether `aggregate` takes a matrix for a column. A row of it is read as `name[place]`.
     takes_matrices = False
     integer = "INTEGER"
@@ -246,7 +248,7 @@ class ArrayDialect(Dialect):
 
     def rows(self, columns: Mapping[str, Floats]) -> str:
         listed = (f"unnest({self.constants(own)}) AS {name}" for name, own in columns.items())
-        return f"(SELECT {', '.join(listed)}) AS nm_units"
+        return f"(SELECT {', '.join(listed)}) AS {UNITS}"
 
     def pick(self, place: str, numbers: Sequence[float], *, exact: bool = False) -> str:
         return f"({self.numbers(numbers, exact=exact)})[{place}]"

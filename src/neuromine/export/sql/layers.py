@@ -43,7 +43,7 @@ class Layers:
         self.nodes = inputs.plain + [""] * sum(map(len, groups))
         self._network = network
         self._tables = Tables(network, groups, inputs, dialect, steps, self.nodes)
-        tabled = tabled_layers(network, dialect)
+        tabled = tabled_layers(network, dialect, len(inputs.plain) + len(groups))
         for index, layer in enumerate(network.layers[1:], 1):
             if index in tabled:
                 self._tables.add(index)

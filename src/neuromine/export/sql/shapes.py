@@ -61,6 +61,17 @@ def chain(
     return "WITH\n" + ",\n".join(members) + "\n"
 
 
+def nest(plan: Plan) -> str:
+    """The stages as subqueries of each other, to follow FROM inside a lateral join."""
+    origin = "(SELECT 1) AS nm_stage0"
+    for number, stage in enumerate(plan.stages, 1):
+        columns = column_list(stage, stage.carried)
+        origin = (
+            f"(\n{comment(stage.title)}\n  SELECT\n{columns}  FROM {origin}) AS nm_stage{number}"
+        )
+    return origin
+
+
 def final_select(
     dialect: Dialect, plan: Plan, source_columns: str, value: Callable[[str], str] = str
 ) -> str:
@@ -68,7 +79,7 @@ def final_select(
         f"{result.before}{value(result.step)}{result.after} AS {dialect.quoted(result.name)}"
         for result in plan.results
     )
-    return "SELECT\n  " + ",\n  ".join([source_columns, *results]) + "\n"
+    return "SELECT\n  " + ",\n  ".join(filter(None, [source_columns, *results])) + "\n"
 
 
 class Engine(Dialect):

@@ -21,6 +21,7 @@ from neuromine.network.screened import find_shape
 from neuromine.network.state_features import state_features
 
 _MOST_OVERLAPS = 1_000  # there is no product of lists for these, and a long sum plans slowly
+_FEW_FIELDS = 16
 _COLUMN = re.compile(r"\bnm_u(\d+)\b")
 
 
@@ -57,9 +58,10 @@ class Formula:
         return dialect.aggregate(function, value, {f"nm_u{n}": self.columns[n] for n in used})
 
 
-def tabled_layers(network: Network, dialect: Dialect) -> set[int]:
+def tabled_layers(network: Network, dialect: Dialect, n_fields: int) -> set[int]:
     """Wide layers of prototypes, and those that go on from them unit by unit."""
-    refused = {0, *network.outputs}
+    refused, most = {0, *network.outputs}, float(dialect.most_units)
+    most = min(most, dialect.most_narrow_units) if n_fields <= _FEW_FIELDS else most
     units = sum(layer.size for layer in network.layers if layer.rule in COMPARING_RULES)
     while True:
         tabled: set[int] = set()
@@ -69,9 +71,7 @@ def tabled_layers(network: Network, dialect: Dialect) -> set[int]:
                 continue
             if layer.rule in COMPARING_RULES and not fed:
                 many = layer.rule == "overlap" and layer.n_weights > _MOST_OVERLAPS
-                tabled |= (
-                    {index} if many or (units > dialect.most_units and layer.size > 1) else set()
-                )
+                tabled |= {index} if many or (units > most and layer.size > 1) else set()
             elif (
                 layer.rule == "dot"
                 and fed == set(layer.sources)

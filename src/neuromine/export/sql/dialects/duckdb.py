@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from neuromine.export.sql.dialect import ArrayDialect
-from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select
+from neuromine.export.sql.dialect import UNITS, ArrayDialect
+from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select, nest
 
 
 class DuckDB(ArrayDialect, Engine):
@@ -12,6 +12,7 @@ class DuckDB(ArrayDialect, Engine):
     shortest_list = 6
     searches_in_stages = has_tanh = recurs = takes_matrices = True
     most_stages, most_units = 200, 1_500
+    most_narrow_units = 150  # past these, a table of them runs as quickly and plans ten times so
 
     def seconds(self, column: str, type: str) -> str:
         # Its planner has the range of date_part wrong for TIMESTAMP_S, _MS and _NS, and acts on it.
@@ -32,9 +33,19 @@ class DuckDB(ArrayDialect, Engine):
         )
 
     def select(self, plan: Plan, source: str) -> str:
-        return self.view(plan, f"({self.for_all_threads(source)})", "")
+        return self._staged(plan, f"({self.for_all_threads(source)})")
 
     def view(self, plan: Plan, source: str, name: str) -> str:
+        """A filter passes a subquery over units only from directly above. So then every stage goes
+        inside one lateral join."""
+        if not any(UNITS in step.sql for stage in plan.stages for step in stage.steps):
+            return self._staged(plan, source)
+        return (
+            f"SELECT {SOURCE}.*, nm_scores.*\nFROM {source} AS {SOURCE}, LATERAL (\n"
+            f"{final_select(self, plan, '')}FROM {nest(plan)}) AS nm_scores"
+        )
+
+    def _staged(self, plan: Plan, source: str) -> str:
         def all_but(stage: int, kept: Sequence[str]) -> str:
             earlier = plan.stages[stage - 1]
             done = [

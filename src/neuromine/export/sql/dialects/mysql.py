@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 
-from neuromine.export.sql.dialect import is_time
+from neuromine.export.sql.dialect import UNITS, is_time
 from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select
 from neuromine.network.layers import Floats
 
@@ -51,7 +51,7 @@ class MySQL(Engine):
     def rows(self, columns: Mapping[str, Floats]) -> str:
         listed = ", ".join(f"{name} DOUBLE PATH '$[{i}]'" for i, name in enumerate(columns))
         table = f"JSON_TABLE({self.json_rows(columns)}, '$[*]' COLUMNS ({listed})) AS nm_json"
-        return f"(SELECT * FROM {table} LIMIT {2**64 - 1}) AS nm_units"
+        return f"(SELECT * FROM {table} LIMIT {2**64 - 1}) AS {UNITS}"
 
     def joined(self, texts: Sequence[str]) -> str:
         return f"CONCAT({', '.join(texts)})"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from neuromine.export.sql.dialect import ArrayDialect, comment, is_time
+from neuromine.export.sql.dialect import UNITS, ArrayDialect, comment, is_time
 from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select
 from neuromine.network.layers import Floats
 
@@ -92,7 +92,7 @@ class PostgreSQL(ArrayDialect, Engine):
     def rows(self, columns: Mapping[str, Floats]) -> str:
         # In FROM, the arrays are unpacked once and not for each row.
         arrays = ", ".join(self.numbers(own.tolist()) for own in columns.values())
-        return f"unnest({arrays}) AS nm_units ({', '.join(columns)})"
+        return f"unnest({arrays}) AS {UNITS} ({', '.join(columns)})"
 
     def matrix(self, rows: Sequence[str]) -> str:
         return self.array("{" + "},{".join(rows) + "}")

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 
-from neuromine.export.sql.dialect import is_time
+from neuromine.export.sql.dialect import UNITS, is_time
 from neuromine.export.sql.shapes import SOURCE, Engine, Plan, chain, final_select
 from neuromine.network.layers import Floats
 
@@ -57,7 +57,7 @@ class SQLite(Engine):
             f"json_extract(value, '$[{i}]') + 0e0 AS {name}" for i, name in enumerate(columns)
         )
         units = f"SELECT {', '.join(listed)} FROM json_each({self.json_rows(columns)})"
-        return f"(WITH nm_units AS MATERIALIZED ({units}) SELECT * FROM nm_units)"
+        return f"(WITH {UNITS} AS MATERIALIZED ({units}) SELECT * FROM {UNITS})"
 
     def select(self, plan: Plan, source: str) -> str:
         """A subquery for each row. It may give one value, so that is JSON with all the answers."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from neuromine.export.sql.dialect import comment, in_groups, is_time
+from neuromine.export.sql.dialect import UNITS, comment, in_groups, is_time
 from neuromine.export.sql.shapes import SOURCE, Engine, Plan, column_list, final_select
 from neuromine.network.layers import Floats
 
@@ -82,7 +82,7 @@ class TransactSQL(Engine):
 
     def rows(self, columns: Mapping[str, Floats]) -> str:
         listed = ", ".join(f"{name} FLOAT '$[{i}]'" for i, name in enumerate(columns))
-        return f"OPENJSON({self.json_rows(columns)}) WITH ({listed}) AS nm_units"
+        return f"OPENJSON({self.json_rows(columns)}) WITH ({listed}) AS {UNITS}"
 
     def aggregate(self, function: str, value: str, columns: Mapping[str, Floats]) -> str:
         # An aggregate may not mix its own columns with the outer row's.
