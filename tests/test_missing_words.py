@@ -22,6 +22,7 @@ def readings(gap):
     [
         ("-999", ["-999", "-999.0", "-999,00", "-999.000"], ["-9990", "999", "-999.5"]),
         ("-99.90", ["-99.9", "-99,900"], ["-99", "-99.09"]),
+        ("-1", ["-1", "-1.0", "-1,00"], ["-1,000", "-1.000"]),
         ("9.0", ["9", "9.00"], ["9.000", "9,000", "90"]),
     ],
 )
@@ -38,6 +39,22 @@ def test_a_model_reads_later_files_with_the_words_that_it_learned_with(mine):
     assert model.predict("coded.csv").equals(model.predict("blank.csv"))
     assert model.evaluate("coded.csv").metrics == model.evaluate("blank.csv").metrics
     assert model.predict("coded.csv", missing="none")["warnings"].null_count < 200
+
+
+def test_one_models_words_blank_nothing_for_another_in_a_comparison(mine):
+    readings(0).to_csv("zeros.csv", index=False)
+    mine.write("zeros", readings(0))
+    for name, words in {"a": "0", "b": (), "c": "0"}.items():
+        mine.train(name, "zeros.csv", "y", missing=words, hidden=4, epochs=5)
+    with pytest.raises(NeuromineError, match="the same --missing"):
+        mine.compare(["a", "b"], "zeros.csv")
+    for name, source, given in [
+        ("c", "zeros.csv", {}),
+        ("b", "zeros.csv", {"missing": "none"}),
+        ("b", "zeros", {}),
+    ]:
+        found = mine.compare(["a", name], source, **given).targets["y"][f"{name}@1"]
+        assert found.metrics == mine.evaluate(name, source, **given).targets["y"].metrics
 
 
 @pytest.mark.parametrize("source", ["rows", "SELECT x / 2 AS x, y FROM rows", readings(-999)])

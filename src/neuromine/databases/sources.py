@@ -43,7 +43,7 @@ class Reading:
 
     def check_applies(self, source: Any, nested: Any) -> None:
         """A model would otherwise learn a table's -999 as a number, with nothing said."""
-        if self.missing and not any(map(_is_path, (source, *nested_sources(nested).values()))):
+        if self.missing and not any_file(source, nested):
             raise NeuromineError(
                 "--missing is for files. Give a table as a SELECT with NULLIF, and a frame with "
                 "those values replaced."
@@ -187,6 +187,10 @@ def gather_source(
         _without_rows(rows), description, file.untyped, reading.spelling, file.hint, file.notes,
         location=None if text == "-" else description, epoch=file.epoch,
     ), rows  # fmt: skip
+
+
+def any_file(source: Any, nested: Any = None) -> bool:
+    return any(map(_is_path, (source, *nested_sources(nested).values())))
 
 
 def _is_path(source: Any) -> bool:

@@ -12,7 +12,7 @@ from neuromine.databases import batch_types
 from neuromine.databases.batches import Batches, opened
 from neuromine.databases.opening import open_database
 from neuromine.databases.record import check_name
-from neuromine.databases.sources import Reading, read_source
+from neuromine.databases.sources import Reading, any_file, read_source
 from neuromine.databases.store import Store
 from neuromine.databases.user_tables import relation_sql, user_tables, write_table
 from neuromine.errors import NeuromineError, suggestion
@@ -94,7 +94,13 @@ class Mine(Learning):
         """Models side by side, on `source` or on their holdouts. `state` is the class to chart."""
         given = [models] if isinstance(models, str) else models
         stored = [self.model(each) if isinstance(each, str) else each for each in given]
-        how = reading_for([each.record for each in stored], reading)
+        how, *others = [reading_for(each.record, reading) for each in stored] or [Reading()]
+        # The rows are read once, so one model's words would blank another's values.
+        if any({*own.missing} != {*how.missing} for own in others) and any_file(source, nested):
+            raise NeuromineError(
+                "These models were not trained with the same --missing. Give it here, to say "
+                "what stands for no value in these rows."
+            )
         return compare(stored, source, target, state, nested, how)
 
     def show(self, name: str) -> str:

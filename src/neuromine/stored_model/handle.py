@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -27,10 +26,10 @@ from neuromine.stored_model.scored import with_own_columns
 Location = str | os.PathLike[str]
 
 
-def reading_for(records: Sequence[Record], given: Mapping[str, Any]) -> Reading:
+def reading_for(record: Record, given: Mapping[str, Any]) -> Reading:
     """Unless others are given, the words that meant NULL at training still do."""
-    learned = (record.request.get("reading", {}).get("missing", ()) for record in records)
-    return Reading(**{**given, "missing": given.get("missing") or tuple(chain(*learned))})
+    learned = record.request.get("reading", {}).get("missing", ())
+    return Reading(**{**given, "missing": given.get("missing") or tuple(learned)})
 
 
 class Handle:
@@ -65,7 +64,7 @@ class Handle:
         return self.model.left_out
 
     def _reading(self, given: Mapping[str, Any]) -> Reading:
-        return reading_for([self.record], given)
+        return reading_for(self.record, given)
 
     def _cases(self, source: Any, nested: Any, reading: Reading, *, targets: bool) -> Source:
         """A source as the model reads it, with the columns that are worked out from other rows."""

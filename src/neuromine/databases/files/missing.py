@@ -24,7 +24,8 @@ def _spellings(word: str) -> Iterator[str]:
     if number := _NUMBER.fullmatch(word):
         whole, fraction = number[1], number[2] or ""
         for places in range(len(fraction), _MOST_DECIMALS + 1):
-            may_be_thousands = places == 3 and re.fullmatch(r"[1-9]\d{0,2}", whole)
+            # -1,000 is a likely amount, and -999,000 is not.
+            may_be_thousands = places == 3 and re.fullmatch(r"[1-9]\d{0,2}|-[1-9]", whole)
             if not may_be_thousands:
                 for mark in ".," if places else [""]:
                     yield whole + mark + fraction.ljust(places, "0")
