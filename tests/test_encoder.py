@@ -181,6 +181,8 @@ def test_columns_bind_by_name_in_any_order_and_case():
     assert encoder.transform(pa.table({"B": [7], "extra": ["x"], "a": [1]})).tolist() == [[1, 7]]
     with pytest.raises(NeuromineError, match='needs the column "b"'):
         encoder.transform(pa.table({"a": [1]}))
+    with pytest.raises(NeuromineError, match=r"The source's unused columns are: extra\.$"):
+        encoder.transform(pa.table({"a": [1], "extra": [2]}))
     with pytest.raises(NeuromineError, match='"b", row 1: "many" is not a number'):
         encoder.transform(pa.table({"a": [1], "b": ["many"]}))
 

@@ -1,4 +1,6 @@
 import datetime
+import subprocess
+import sys
 from decimal import Decimal
 
 import duckdb
@@ -178,6 +180,30 @@ def test_a_notebook_is_not_sent_a_terminals_bar(mine, monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm-color")
     mine.train("m", {"x": [1, 2, 4, 3], "y": [1, 0, 1, 0]}, "y", algorithm="linear")
     assert "\x1b" not in capsys.readouterr().err
+
+
+def test_a_notebook_needs_no_ipywidgets(tmp_path):
+    # DuckDB looks for Jupyter once in a process, and only if no script is being run.
+    cell = """
+import sys, types
+sys.modules["IPython"] = ipython = types.ModuleType("IPython")
+ipython.get_ipython = lambda: types.SimpleNamespace(config={"IPKernelApp": {}})
+import neuromine
+mine = neuromine.connect("cells.duckdb")
+mine.write("t", {"x": [7]})
+print(mine.read("SELECT x, current_setting('enable_progress_bar') AS bar FROM t").to_pylist())
+"""
+    ran = subprocess.run(
+        [sys.executable, "-c", cell], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert ran.stdout == "[{'x': 7, 'bar': False}]\n", ran.stderr
+
+
+@pytest.mark.in_memory
+@pytest.mark.parametrize(("algorithm", "copies"), [("pnn", True), ("linear", False)])
+def test_training_says_when_weights_are_copies_of_rows(mine, algorithm, copies):
+    model = mine.train("m", XOR, "y", algorithm=algorithm)
+    assert ("copies of training rows" in model.summary()) == copies
 
 
 def test_one_stray_target_does_not_wreck_the_rest(mine):

@@ -45,6 +45,8 @@ def match_columns(columns: Sequence[Column], present: Iterable[str]) -> list[str
     if absent:
         spare = [name for name in names if name not in found]
         hint = suggestion(absent[0], spare) if len(absent) == 1 else ""
+        if len(spare) < len(names):  # "There are" would pass these off as all the columns
+            hint = hint.replace(" There are:", " The source's unused columns are:", 1)
         quoted = listed(f'"{name}"' for name in absent)
         raise NeuromineError(f"The model needs the column{'s' * (len(absent) > 1)} {quoted}.{hint}")
     return [name for name in found if name is not None]

@@ -172,8 +172,11 @@ class DuckSession(Session):
 
 
 def _begun(connection: duckdb.DuckDBPyConnection, write: bool, in_memory: bool) -> DuckSession:
+    # In Jupyter without ipywidgets the bar is off already, and DuckDB refuses to set it at all.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     connection.execute(
-        "SET autoinstall_known_extensions = false; SET enable_progress_bar = false; "
+        "SET autoinstall_known_extensions = false; "
         "SET python_enable_replacements = false; BEGIN TRANSACTION" + " READ ONLY" * (not write)
     )
     return DuckSession(connection, in_memory)

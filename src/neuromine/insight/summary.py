@@ -95,7 +95,8 @@ def training_facts(record: Record, model: Model) -> list[list[str]]:
         facts.append(["Left out", f"{listed(column.name for column in columns)} ({reason})"])
     facts += [["Note", f"{c.name} is {c.reason}"] for c in model.encoder.columns if c.reason]
     facts.append(["Network", f"{record.algorithm}, {_size_text(model.network)}"])
-    return facts + [["Note", note] for note in record.notes]
+    copies = ["Some weights are copies of training rows, which the store now holds."]
+    return facts + [["Note", note] for note in (*record.notes, *copies * record.holds_rows)]
 
 
 def _target_text(model: Model, prediction: Prediction) -> str:
