@@ -1,5 +1,6 @@
 """`--missing`, from training through to scoring."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def test_a_number_matches_however_many_decimals_it_has(word, null, kept):
 def test_a_model_reads_later_files_with_the_words_that_it_learned_with(mine):
     readings(-999).to_csv("coded.csv", index=False)
     readings(np.nan).to_csv("blank.csv", index=False)
-    mine.train("m", "coded.csv", "y", missing="-999", hidden=4, epochs=5)
+    mine.train("m", "coded.csv", "y", missing=-999, hidden=4, epochs=5)
     model = mine.model("m")
     assert model.predict("coded.csv").equals(model.predict("blank.csv"))
     assert model.evaluate("coded.csv").metrics == model.evaluate("blank.csv").metrics
@@ -60,6 +61,6 @@ def test_one_models_words_blank_nothing_for_another_in_a_comparison(mine):
 @pytest.mark.parametrize("source", ["rows", "SELECT x / 2 AS x, y FROM rows", readings(-999)])
 def test_it_is_refused_where_it_would_do_nothing(mine, source):
     mine.write("rows", readings(-999))
-    for work in (mine.profile, mine.tree, lambda *given, **how: mine.train("m", *given, **how)):
+    for work in (mine.profile, mine.tree, mine.experiment, partial(mine.train, "m")):
         with pytest.raises(NeuromineError, match="NULLIF"):
             work(source, "y", missing="-999")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,9 @@ class Reading:
     max_memory: str | int | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.missing, str):
-            object.__setattr__(self, "missing", (self.missing,))
+        given: Any = () if self.missing is None else self.missing
+        words = [given] if isinstance(given, str | Real) else given
+        object.__setattr__(self, "missing", tuple(map(str, words)))
         Budget.of(self.max_memory)
 
     def check_applies(self, source: Any, nested: Any) -> None:

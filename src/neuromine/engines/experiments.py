@@ -71,6 +71,7 @@ def experiment(
     if any(job.request != first.request for job in jobs.values()):
         raise NeuromineError("These algorithms read the rows in different ways. Try them apart.")
 
+    first.request.reading.check_applies(source, nested)
     found = read_source(source, mine.database, first.request.reading)
     children = read_nested(nested, mine.database, first.request.reading)
     prepared = prepare(found, children, first.request, holdout)

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from nicegui import ui
 
 from neuromine.cases.columns import Column
+from neuromine.databases.sources import any_file
 from neuromine.errors import listed
 from neuromine.insight.findings.explanation import Findings
 from neuromine.insight.tree import TreeFindings
@@ -34,7 +35,7 @@ def tree_panel(bench: Bench, model: StoredModel, findings: Findings, source: str
 
     @cache
     def work(depth: int) -> tuple[TreeFindings, list[tuple[str, int | None]], bool]:
-        said = draft.columns | model.record.request.get("reading", {})
+        said = draft.columns | (model.record.request.get("reading", {}) if any_file(source) else {})
         found = bench.mine.tree(source, depth=depth or None, **said)
         figures = [(chart_text(own), own.layout.width) for own in found.figures().values()]
         return found, figures, source in bench.mine.tables()
