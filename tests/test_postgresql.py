@@ -78,6 +78,21 @@ def test_a_view_outlives_changes_to_its_table_and_its_model(server):
     assert row(server, "obj_description('v'::regproc)") == ["neuromine model m@2"]
 
 
+def test_an_index_on_text_outlasts_a_change_of_scoring_engine(server):
+    # The engines give money different types, so the table cannot be refilled.
+    rows = "SELECT n::varchar(9) AS id, n::money AS x, n % 2 AS y FROM generate_series(1, 20) n"
+    run(server.database, f"CREATE TABLE t AS {rows}")
+    model = server.train("m", "t", "y", algorithm="linear", ignore="id")
+    model.predict("t", into="scores")
+    run(
+        server.database,
+        "ALTER TABLE scores ADD PRIMARY KEY (id)",
+        "CREATE INDEX ON scores (lower(id) text_pattern_ops)",
+    )
+    model.predict("t", into="scores", engine="sql", replace=True)
+    assert row(server, "COUNT(*) FROM pg_indexes WHERE tablename = 'scores'") == [2]
+
+
 def test_a_replaced_table_keeps_what_was_added_to_it(server):
     server.write("t", {"a": [1]})
     run(
