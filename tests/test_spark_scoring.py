@@ -287,3 +287,6 @@ def test_a_frame_replaces_predictions_but_not_the_folder_that_it_came_from(spark
     for out in ("scored[1].parquet", "scored[1].csv"):
         model.predict(checkpointed, out=out)
         assert model.predict(checkpointed, out=out, replace=True)["rows"].to_pylist() == [5]
+    # Other tests share the session, and check that nothing is left in it.
+    for kept in spark.sparkContext._jsc.getPersistentRDDs().values():
+        kept.unpersist(True)
