@@ -158,6 +158,15 @@ def test_replacing_neither_invents_a_key_nor_drops_a_row(database, keys):
     assert (names(database), read(database, "t").to_pydict()) == (["t"], {"a": [1]})
 
 
+@only("postgresql")
+def test_replacing_loses_no_row_to_a_rule(database):
+    write_table(database, "t", pa.table({"a": [1]}), replace=False)
+    run(database, "CREATE RULE small AS ON INSERT TO t WHERE new.a > 2 DO INSTEAD NOTHING")
+    with pytest.raises(NeuromineError, match="would drop some"):
+        write_table(database, "t", pa.table({"a": [2, 3]}), replace=True)
+    assert (names(database), read(database, "t").to_pydict()) == (["t"], {"a": [1]})
+
+
 def test_a_table_of_the_same_columns_is_refilled_or_left_whole(database):
     def replace(a, b):
         write_table(database, "t", pa.table({"a": a, "b": b}), replace=True)

@@ -214,10 +214,13 @@ class Session(ABC):
         for start in range(0, len(counts), _COUNTS_AT_ONCE):
             select = f"SELECT {', '.join(counts[start : start + _COUNTS_AT_ONCE])} FROM "
             if self.row(select + table) != self.row(select + rows):
-                raise NeuromineError(
-                    f'"{name[-1]}" has a constraint, default or trigger that would drop some of '
-                    f"these rows, or change their NULLs. {_CHOOSE_ANOTHER}"
-                )
+                raise self._lossy(name)
+
+    def _lossy(self, name: Name) -> NeuromineError:
+        return NeuromineError(
+            f'"{name[-1]}" has a constraint, default, rule or trigger that would drop some of '
+            f"these rows, or change their NULLs. {_CHOOSE_ANOTHER}"
+        )
 
     def _empty(self, table: str) -> None:
         self.execute(f"DELETE FROM {table}")

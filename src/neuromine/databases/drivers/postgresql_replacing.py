@@ -103,10 +103,12 @@ class ReplacingSession(DriverSession):
 
     def _refill(self, name: Name, draft: Name, columns: Sequence[str]) -> None:
         [(kind, _)], table = self._about(name, _KIND), self.quoted(*name)
-        self.execute(
-            f"TRUNCATE {'ONLY ' * (kind == 'r')}{table}; "
-            f"INSERT INTO {table} OVERRIDING SYSTEM VALUE SELECT * FROM {self.quoted(*draft)}"
-        )
+        self.execute(f"TRUNCATE {'ONLY ' * (kind == 'r')}{table}")
+        rows = self.quoted(*draft)
+        insert = f"INSERT INTO {table} OVERRIDING SYSTEM VALUE SELECT * FROM {rows}"
+        # Row security may hide rows from a count of the table itself.
+        if [self._connection.execute(insert).rowcount] != self.row(f"SELECT COUNT(*) FROM {rows}"):
+            raise self._lossy(name)
 
     def _supplant(self, name: Name, draft: Name, indexes: Sequence[str]) -> None:
         [(_, has_policies)] = self._about(name, _KIND)
