@@ -42,6 +42,20 @@ def test_a_model_reads_later_files_with_the_words_that_it_learned_with(mine):
     assert model.predict("coded.csv", missing="none")["warnings"].null_count < 200
 
 
+def test_the_words_go_with_a_model_file_and_its_updates(mine):
+    readings(-999).to_csv("coded.csv", index=False)
+    readings(np.nan).to_csv("blank.csv", index=False)
+    original = mine.train("m", "coded.csv", "y", missing=-999, hidden=4, epochs=5)
+    original.export("m.neuromine")
+    for name in ("coded", "blank"):
+        copy = mine.import_model("m.neuromine", name)
+        assert copy.predict("coded.csv").equals(original.predict("blank.csv"))
+        with pytest.raises(NeuromineError, match="was imported"):
+            copy.explain()
+        mine.train(name, f"{name}.csv", update=True)
+    assert mine.predict("coded", "coded.csv").equals(mine.predict("blank", "blank.csv"))
+
+
 def test_one_models_words_blank_nothing_for_another_in_a_comparison(mine):
     readings(0).to_csv("zeros.csv", index=False)
     mine.write("zeros", readings(0))

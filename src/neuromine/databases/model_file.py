@@ -42,6 +42,7 @@ def model_file_bytes(record: Record, model: Model) -> bytes:
     about["notes"] = [note for note in record.notes if '"' not in note]
     tables = {name: rows.to_pydict() for name, rows in model_rows(model).items()}
     content = {"format": _FORMAT, "format_version": FORMAT_VERSION, "record": about}
+    content["missing"] = record.missing_words
     data = f"{as_json(content | {'tables': tables})}\n".encode()
     if len(data) > LARGEST_FILE:
         raise NeuromineError(
@@ -58,7 +59,7 @@ def read_model_file(path: str | os.PathLike[str]) -> tuple[Record, Model]:
         version = content["format_version"]
         check_type(version, int, "format_version")
         if version == FORMAT_VERSION:
-            return _record(content["record"]), _model(content["tables"])
+            return _record(content["record"], content.get("missing", [])), _model(content["tables"])
     except (*_DAMAGE, RecursionError) as error:
         raise NeuromineError(
             f"{path} is damaged: {_in_words(error)}. Export or copy it again."
@@ -95,8 +96,10 @@ def _in_words(error: Exception) -> str:
     return printable(words[:300]).rstrip(".")
 
 
-def _record(about: dict[str, Any]) -> Record:
+def _record(about: dict[str, Any], missing: list[str]) -> Record:
+    check_type(missing, list[str], "missing")
     row: dict[str, Any] = about | _NOT_IN_THE_FILE
+    row["request"] = {"reading": {"missing": missing}} if missing else {}
     row["created_at"] = datetime.fromisoformat(row["created_at"])
     record = Record(**row)
     check_type(record, Record, "record")

@@ -43,6 +43,16 @@ class Record:
         return f"{self.name}@{self.version}"
 
     @property
+    def was_imported(self) -> bool:
+        """Whether all that is known of its source is the `missing_words`."""
+        return self.request.keys() <= {"reading"}
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        """What meant NULL in the files that it learned from."""
+        return tuple(self.request.get("reading", {}).get("missing", ()))
+
+    @property
     def learned_holdout(self) -> bool:
         """Whether its scores are of an earlier fit, after which it was trained on every row."""
         return bool(self.split.get("refitted"))

@@ -151,7 +151,7 @@ def read_again(
 ) -> Sources:
     """What `train` read, with whatever is given in place of its source, children or options."""
     request = record.request
-    if not request:
+    if record.was_imported:
         raise NeuromineError(f"{record.label} was imported, without its training rows.")
     settled = Reading(**request.get("reading", {}) | {n: v for n, v in reading.items() if v})
     children = {name: where for name, (where, _) in request["nested"].items()} | dict(nested or {})

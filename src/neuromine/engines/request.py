@@ -191,7 +191,7 @@ class Order:
 
     def repeating(self, record: Record) -> "Order":
         """As a stored model was trained, but for any settings and holdout that this order gives."""
-        if not record.request or record.request.get("structure"):
+        if record.was_imported or record.request.get("structure"):
             raise NeuromineError(f"{record.label} was not made by train. Name a --target.")
         settings = {**record.request["settings"], **record.request.get("control", {})}
         holdout = record.split["holdout"] if self.holdout is None else self.holdout

@@ -95,8 +95,10 @@ class Update:
         return family, settings | changes
 
     def _request(self, given: Request) -> Request:
-        stored = self._previous.request
-        earlier = Request.from_dict(stored) if stored else Request()
+        if self._previous.was_imported:
+            earlier = Request(reading=Reading(missing=self._previous.missing_words))
+        else:
+            earlier = Request.from_dict(self._previous.request)
         targets = [each.name for each in self._model.predictions]
         for name, use in given.said:
             repeated = any(find_column(name, [own]) and use == said for own, said in earlier.said)
@@ -220,7 +222,8 @@ class Update:
         """Where each was, and its `rows_fingerprint`."""
         previous, count = self._previous, self._previous.rows_read
         place = previous.request.get("source")
-        if previous.request and (was_streamed(previous) or previous.split.get("engine") == "sql"):
+        elsewhere = was_streamed(previous) or previous.split.get("engine") == "sql"
+        if elsewhere and not previous.was_imported:
             # These engines have fingerprints of their own, which only a replay can check.
             with suppress(NeuromineError):
                 if replay(previous, replace(source, table=source.table[:count]), {}).unchanged:

@@ -28,8 +28,7 @@ Location = str | os.PathLike[str]
 
 def reading_for(record: Record, given: Mapping[str, Any]) -> Reading:
     """Unless others are given, the words that meant NULL at training still do."""
-    learned = record.request.get("reading", {}).get("missing", ())
-    return Reading(**{**given, "missing": given.get("missing") or tuple(learned)})
+    return Reading(**{**given, "missing": given.get("missing") or record.missing_words})
 
 
 class Handle:

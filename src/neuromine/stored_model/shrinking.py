@@ -107,7 +107,7 @@ class Shrinking(Judging):
             )
 
     def _recipe(self) -> tuple[Testing, list[Sequel]]:
-        if not (made := self.shrinkage) or not self.record.request:  # imported, with no rows
+        if not (made := self.shrinkage) or self.record.was_imported:
             return super()._recipe()
         found = self._store.find(made.original) and self._store.load(made.original)
         if not found or not self._came_from(*found):

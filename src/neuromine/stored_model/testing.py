@@ -197,7 +197,7 @@ class Testing(Handle):
     def _unchanged_replay(self, max_memory: str | int | None) -> Replay:
         request = self.record.request
         places = [request.get("source"), *(at for at, _ in request.get("nested", {}).values())]
-        if request and None in places and not self._sources:
+        if None in places and not (self.record.was_imported or self._sources):
             raise NeuromineError(f"{self.record.label} learned from rows that are not kept.")
         replay = self._test_replay(max_memory=max_memory)
         if not replay.unchanged:
