@@ -20,6 +20,9 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 # Idle OpenMP threads would spin on the core that the other worker needs.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+if not os.environ.get("NEUROMINE_TEST_URL"):
+    # Our own servers have no TLS, yet PyMySQL would read every certificate at each connection.
+    os.environ["SSL_CERT_FILE"] = os.devnull
 
 
 def pytest_collection_finish():

@@ -19,6 +19,8 @@ from neuromine.databases.store import Store
 from neuromine.families.base import Family
 from neuromine.ssas.rowsets import ROWSETS
 
+pytestmark = pytest.mark.in_memory
+
 CASES = "(SELECT * FROM Loans.CASES WHERE {}) AS t"
 RISK = """SELECT t.Outcome, Predict(Outcome) AS said, PredictProbability(Outcome, 'default') AS p
 FROM Risk PREDICTION JOIN {} ON Risk.Purpose = t.Purpose AND Risk.[Sum Lent] = t.Amount
@@ -408,6 +410,7 @@ def test_a_damaged_backup_changes_nothing(backup, mine, change):
     assert everything(mine) == {}
 
 
+@pytest.mark.in_memory(False)
 def test_an_import_is_one_transaction(backup, mine, monkeypatch):
     save_in = Store.save_in
 

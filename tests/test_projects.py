@@ -17,6 +17,8 @@ from neuromine.ssas.objects import Objects
 from neuromine.ssas.parser import parse_script
 from neuromine.ssas.projects import documents
 
+pytestmark = pytest.mark.in_memory
+
 N, NET, LOGISTIC = 120, "Microsoft_Neural_Network", "Microsoft_Logistic_Regression"
 GRAMS = np.random.default_rng(0).integers(5_000, 40_000, N).tolist()
 PESTS = {1: "mite", 2: "moth", 3: "wasp"}

@@ -18,6 +18,8 @@ from neuromine.cases.columns import Column, NumberCoding, StateCoding
 from neuromine.export.sql import DIALECTS, Scoring
 from neuromine.network.layers import Links
 
+pytestmark = pytest.mark.in_memory
+
 XOR = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}
 AS_IT_IS = NumberCoding(0.0, 1.0, -9.0, 9.0, 0.0, -2.0, 2.0)
 
@@ -191,6 +193,7 @@ def test_sqlite_keeps_dates_and_blanks_as_text():
             model.predict("SELECT seen, '12 kg' AS x FROM t", engine="sql")
 
 
+@pytest.mark.in_memory(False)
 def test_sql_runs_where_neuromine_has_never_been(mine):
     model = mine.train("m", XOR, "y")
     for dialect, connection in (

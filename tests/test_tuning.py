@@ -21,6 +21,8 @@ from neuromine.search.losses import Loss
 from neuromine.search.sweeping import values_of
 from neuromine.settings import declared
 
+pytestmark = pytest.mark.in_memory
+
 QUICK = {"members": 2, "threads": 1, "progress": False}
 
 
