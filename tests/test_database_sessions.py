@@ -190,11 +190,22 @@ def test_a_table_of_other_columns_gets_the_indexes_that_still_apply(database):
     run(database, *(f"CREATE UNIQUE INDEX by_{c} ON t ({c})" for c in ("a", "gone", "retyped")))
     if database.dialect in ("postgresql", "mysql"):
         run(database, "ALTER TABLE t ADD PRIMARY KEY (a)")
-    rows = pa.table({"retyped": ["x", "x"], "a": [1, 2]})
+    rows = pa.table({"retyped": [0.5, 1.5], "a": [1, 2]})
     write_table(database, "t", rows, replace=True)
-    with pytest.raises(NeuromineError, match=r"(?i)unique|duplicate"):
-        write_table(database, "t", pa.table({"a": [3, 3]}), replace=True)
+    for repeated in ({"a": [3, 3]}, {"retyped": [2.5, 2.5]}):
+        with pytest.raises(NeuromineError, match=r"(?i)unique|duplicate"):
+            write_table(database, "t", pa.table(repeated), replace=True)
     assert (names(database), read(database, "t")) == (["t"], rows)
+
+
+@only("postgresql", "mysql")
+def test_a_type_that_an_index_cannot_take_leaves_the_table_whole(database):
+    run(database, "CREATE TABLE t (a integer PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    if database.dialect == "postgresql":
+        run(database, "CREATE INDEX by_next ON t ((a + 1))")
+    with pytest.raises(NeuromineError, match=r"text \+ integer|key specification"):
+        write_table(database, "t", pa.table({"a": ["x"]}), replace=True)
+    assert (names(database), read(database, "t").to_pydict()) == (["t"], {"a": [1]})
 
 
 @only("mysql")

@@ -176,8 +176,7 @@ class Session(ABC):
             self._refill(name, draft, list(new))
             self.execute(f"DROP TABLE {self.quoted(*draft)}")
             return
-        indexed = {column: self._as_indexed(type) for column, type in new.items()}
-        lost = [c for c, type in old.items() if indexed.get(c) != self._as_indexed(type)]
+        lost = [column for column in old if column not in new]
         indexes = [each for each in self._indexes(name) if not self._reads_any(each, lost)]
         self._supplant(name, draft, indexes)
 
@@ -228,10 +227,6 @@ class Session(ABC):
     def _indexes(self, name: Name) -> list[str]:
         """Their definitions, as `_supplant` takes them."""
         return []
-
-    def _as_indexed(self, type: str) -> str:
-        """One name for all the types that any one index would suit."""
-        return type
 
     def _reads_any(self, index_sql: str, columns: Sequence[str]) -> bool:
         spellings = (re.escape(each) for c in columns for each in (c, self.quoted(c)))

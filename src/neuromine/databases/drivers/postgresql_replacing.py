@@ -92,10 +92,6 @@ class ReplacingSession(DriverSession):
     def _indexes(self, name: Name) -> list[str]:
         return [statement for [statement] in self._about(name, _INDEXES)]
 
-    def _as_indexed(self, type: str) -> str:
-        """A source's VARCHAR is written as text, but stays VARCHAR when scored in SQL."""
-        return "text" if type.startswith("character varying") and "[" not in type else type
-
     def _can_refill(self, name: Name, old: Types, draft: Name, new: Types) -> bool:
         """Emptying a foreign table would empty one in another database."""
         [(kind, _)] = self._about(name, _KIND)
